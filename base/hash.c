@@ -1,0 +1,3 @@
+#include "base/hash.h"
+
+const char hash_seed_anchor = 0;

@@ -1,0 +1,68 @@
+#include "base/json.h"
+
+#include "base/text.h"
+
+enum {
+	ASCII_DELETE = 0x7f
+};
+
+static int append_chunk(const char *chunk, size_t size, void *context)
+{
+	struct writer *w = context;
+	// jansson leaves DEL as it is, and DEL can stand only inside a string.
+	for (const char *del; (del = memchr(chunk, ASCII_DELETE, size));) {
+		write_bytes(w, chunk, (size_t)(del - chunk));
+		write_text(w, "\\u007F");
+		size -= (size_t)(del + 1 - chunk);
+		chunk = del + 1;
+	}
+	write_bytes(w, chunk, size);
+	return w->failed ? -1 : 0;
+}
+
+void write_json_tree(struct writer *w, json_t *tree)
+{
+	if (!tree ||
+	    json_dump_callback(tree, append_chunk, w, JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII))
+		w->failed = true;
+	json_decref(tree);
+}
+
+typedef int8_t byte_lanes __attribute__((vector_size(16)));
+
+static bool lanes_need_escape(const char *text)
+{
+	byte_lanes lanes;
+	memcpy(&lanes, text, sizeof(lanes));
+	// The lanes are signed, so the first test catches all that is not ASCII too.
+	byte_lanes special = (lanes < ' ') | (lanes == '"') | (lanes == '\\') | (lanes == ASCII_DELETE);
+	uint64_t halves[2];
+	memcpy(halves, &special, sizeof(halves));
+	return halves[0] | halves[1];
+}
+
+void write_json_string(struct writer *w, const char *text)
+{
+	if (!text) {
+		write_text(w, "null");
+		return;
+	}
+	size_t length = strlen(text);
+	char *out = writer_room(w, length + sizeof(byte_lanes) + sizeof("\"\""));
+	if (!out)
+		return;
+	*out++ = '"';
+	memcpy(out, text, length);
+	memset(out + length, ' ', sizeof(byte_lanes));
+	bool plain = true;
+	for (size_t i = 0; i < length; i += sizeof(byte_lanes))
+		plain &= !lanes_need_escape(out + i);
+	if (plain) {
+		writer_advance(w, FORMAT_LITERAL(out + length, "\""));
+		return;
+	}
+	json_t *string = json_stringn(text, length);
+	CLEANUP(arena_deinit) struct arena arena = {0};
+	// Paths of this machine need not be UTF-8.
+	write_json_tree(w, string ? string : json_string(text_from_bytes(&arena, text, length)));
+}

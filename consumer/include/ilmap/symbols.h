@@ -1,0 +1,70 @@
+// Finds and verifies dlls and PDBs, and turns (module, token, IL offset) into a source line. Needs no trace.
+#ifndef ILMAP_SYMBOLS_H
+#define ILMAP_SYMBOLS_H
+
+#include <ilmap/tables.h>
+
+/** Loads each file when an answer first needs it. Threads may share it. Lines live as long as it does. */
+struct ilmap_symbols;
+
+/** Why there is no line. */
+enum ilmap_no_line {
+	ILMAP_HAS_LINE,
+	ILMAP_NO_LINE_NO_IL_OFFSET, /**< The region has none, or the call site is unknown. */
+	ILMAP_NO_LINE_DYNAMIC,	    /**< The code has no metadata. */
+	ILMAP_NO_LINE_NO_MODULE_EVENT,
+	ILMAP_NO_LINE_NO_PDB_ID, /**< The module was built without a PDB. */
+	ILMAP_NO_LINE_PDB_NOT_FOUND,
+	ILMAP_NO_LINE_OTHER_BUILD,
+	ILMAP_NO_LINE_WINDOWS_PDB,
+	ILMAP_NO_LINE_DAMAGED_PDB,
+	ILMAP_NO_LINE_NO_SEQUENCE_POINT,
+	ILMAP_NO_LINE_IL_REWRITTEN,
+};
+
+struct ilmap_source_map {
+	const char *from, *to;
+};
+
+struct ilmap_symbols_options {
+	size_t size;
+	/** Searched first, and recursively. */
+	const char *const *folders;
+	size_t folder_count;
+	/** Its folder is searched next, without descending. May be NULL. */
+	const char *trace_path;
+	/** Otherwise the paths that the trace recorded are tried last. */
+	bool forbid_recorded_paths;
+	/** The first `from` that starts a source path is replaced by its `to`. */
+	const struct ilmap_source_map *source_maps;
+	size_t source_map_count;
+	/** A JSON file of a profiler's old and new IL offsets. May be NULL. */
+	const char *il_map_path;
+};
+
+/** Copies the options. */
+ILMAP_API struct ilmap_error *ilmap_symbols_create(const struct ilmap_symbols_options *options,
+						   struct ilmap_symbols **ret);
+/** Accepts NULL. */
+ILMAP_API void ilmap_symbols_destroy(struct ilmap_symbols *symbols);
+/** Copies a Portable PDB, which then serves every module that has its id. */
+ILMAP_API struct ilmap_error *ilmap_symbols_add_pdb(struct ilmap_symbols *symbols, const void *bytes,
+						    size_t size);
+
+/** Of the module, only `pdb_id`, `path` and `pdb_path` are read, so a caller without a trace can fill one in.
+ */
+ILMAP_API struct ilmap_error *ilmap_symbols_find_line(struct ilmap_symbols *symbols,
+						      const struct ilmap_module *module, uint32_t token,
+						      uint32_t il_offset, struct ilmap_line *line,
+						      enum ilmap_no_line *no_line);
+
+/** Looks for a module's PDB. `detail` names the file that was found, or says why none fits and where it looked.
+ */
+ILMAP_API struct ilmap_error *ilmap_symbols_status(struct ilmap_symbols *symbols,
+						   const struct ilmap_module *module,
+						   enum ilmap_no_line *no_line, const char **detail);
+
+/** The word that the JSON uses. NULL for ILMAP_HAS_LINE and values out of range. */
+ILMAP_API const char *ilmap_no_line_name(enum ilmap_no_line no_line);
+
+#endif

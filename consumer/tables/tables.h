@@ -1,0 +1,37 @@
+// The finished tables behind struct ilmap. The join fills them from events, and the dump reader from JSON.
+#pragma once
+
+#include <ilmap/lookup.h>
+#include <ilmap/open.h>
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/error.h"
+
+struct ilmap {
+	struct arena arena; // Holds all that the lists point to.
+	struct ilmap_trace trace;
+	ARRAY(struct ilmap_process *) processes;
+	ARRAY(struct ilmap_module *) modules; // Without stand-ins.
+	ARRAY(struct ilmap_version *) versions;
+	ARRAY(struct ilmap_loss) losses;
+	ARRAY(struct ilmap_diagnostic) diagnostics;
+	struct address_index *index;
+};
+
+struct ilmap_error *tables_create(struct ilmap **ret);
+DEFINE_GUARD(struct ilmap, ilmap_close)
+
+// Once the lists are filled: orders the versions, stably, and sets every `index`. A `pid` other than 0 drops
+// the other processes, and is an error if there is no such process.
+struct ilmap_error *tables_finish(struct ilmap *map, uint32_t pid);
+
+// What ilmap_table_row gives, for loops over millions of rows.
+static inline struct ilmap_row table_row(const struct ilmap_table *table, uint32_t code_size, size_t index)
+{
+	struct ilmap_entry entry = table->entries[index];
+	uint32_t end = index + 1 < table->count ? table->entries[index + 1].native
+		       : table->capped		? 0
+						: code_size;
+	return (struct ilmap_row){.start = entry.native, .end = MAX_OF(end, entry.native), .il = entry.il};
+}
