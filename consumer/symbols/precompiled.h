@@ -1,0 +1,31 @@
+// What ReadyToRun images add to a trace: tables for precompiled code, and the code that no event lists.
+// Images are opened when an answer first needs them. Threads may share all of this.
+#pragma once
+
+#include <ilmap/precompiled.h>
+
+#include "base/error.h"
+
+struct precompiled;
+
+// Opens no file. Map and symbols must outlive it; with NULL symbols, no image is ever found.
+struct ilmap_error *precompiled_create(const struct ilmap *map, struct ilmap_symbols *symbols,
+				       struct precompiled **ret);
+void precompiled_destroy(struct precompiled *precompiled);
+
+// For a version of ILMAP_KIND_PRECOMPILED, from the trace or from here: sets `version`, `table` and `no_table`.
+// The version is the one given, but for an ILMAP_VERSION_ENTRY_ONLY one whose image is at hand. That is
+// replaced by a version from here, which has its size, token and module.
+struct ilmap_error *precompiled_describe(struct precompiled *precompiled, const struct ilmap_version *version,
+					 struct ilmap_code *code);
+
+// For a query to which ilmap_lookup gave no version: sets `version`, `native_offset`, `doubt` and the
+// candidates, or leaves the answer alone if no image has code there.
+struct ilmap_error *precompiled_find(struct precompiled *precompiled, const struct ilmap_query *query,
+				     struct ilmap_answer *answer);
+
+// Versions from here have the index ILMAP_NONE, and each has a slot, NULL at first, for the resolver's use.
+_Atomic(const struct ilmap_code *) *precompiled_slot(const struct ilmap_version *version);
+
+// The resolver defines this.
+struct precompiled *resolver_precompiled(struct ilmap_resolver *resolver);
