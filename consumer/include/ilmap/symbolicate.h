@@ -1,0 +1,26 @@
+// Adds file and line to logged stack traces whose frames end in "in App.dll:token 0x6000001+0x5". Needs no
+// trace.
+#ifndef ILMAP_SYMBOLICATE_H
+#define ILMAP_SYMBOLICATE_H
+
+#include <ilmap/symbols.h>
+
+struct ilmap_symbolicate_options {
+	size_t size;
+	/**
+	 * Called once for each module and reason that cost frames their lines, when the input has ended.
+	 * `reason` is a short code. May be NULL.
+	 */
+	void (*missed)(void *context, const char *module, const char *reason, uint64_t frames);
+	void *context;
+};
+
+/**
+ * Copies `input` to `output`, and gives a frame its file and line where exactly one build fits it. Every other
+ * byte passes unchanged. A line is written as soon as it has been read, so the input may be a live log.
+ */
+ILMAP_API struct ilmap_error *ilmap_symbolicate(struct ilmap_symbols *symbols,
+						const struct ilmap_symbolicate_options *options, int input,
+						int output);
+
+#endif
