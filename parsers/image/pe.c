@@ -3,7 +3,8 @@
 enum {
 	DOS_MAGIC = 0x5a4d, // "MZ"
 	DOS_PE_OFFSET_FIELD = 0x3c,
-	PE_MAGIC = 0x4550, // "PE\0\0"
+	PE_MAGIC = 0x4550,     // "PE\0\0"
+	FILE_HEADER_SIZE = 24, // With the magic number.
 	OPTIONAL_MAGIC_32 = 0x10b,
 	OPTIONAL_MAGIC_64 = 0x20b,
 	OPTIONAL_IMAGE_SIZE_FIELD = 56,
@@ -11,7 +12,7 @@ enum {
 	OPTIONAL_DIRECTORY_COUNT_FIELD_64 = 108,
 	SECTION_HEADER_SIZE = 40,
 	SECTION_NAME_SIZE = 8,
-	MAX_SECTIONS = 96, // The Windows loader's limit, which also keeps pe_at quick.
+	MAX_SECTIONS = 96, // The Windows loader's limit, which also keeps pe_view_from quick.
 
 	DIRECTORY_SIZE = 8,
 	DIRECTORY_EXPORTS = 0,
@@ -22,6 +23,7 @@ enum {
 	EXPORT_NAME_COUNT_FIELD = 24,
 
 	DEBUG_ENTRY_SIZE = 28,
+	MAX_DEBUG_ENTRIES = 64, // Compilers write about five.
 	DEBUG_CODEVIEW = 2,
 	DEBUG_EMBEDDED_PDB = 17,
 	CODEVIEW_MAGIC = 0x53445352, // "RSDS"
@@ -29,15 +31,15 @@ enum {
 	EMBEDDED_PDB_MAGIC = 0x4244504d, // "MPDB"
 };
 
-static const struct cursor absent = {.overrun = true};
+static const struct view absent;
 
-static uint32_t u32_at(struct cursor c, size_t offset)
+static uint32_t u32_at(struct view view, uint64_t offset)
 {
-	cursor_take(&c, offset);
+	struct cursor c = view_read(view, offset, sizeof(uint32_t));
 	return cursor_u32(&c);
 }
 
-struct cursor pe_at(const struct pe *pe, uint32_t rva)
+struct view pe_view_from(const struct pe *pe, uint32_t rva)
 {
 	for (struct cursor sections = pe->sections; rva && cursor_left(&sections);) {
 		struct cursor header =
@@ -45,81 +47,82 @@ struct cursor pe_at(const struct pe *pe, uint32_t rva)
 		uint32_t loaded_size = cursor_u32(&header), start = cursor_u32(&header);
 		uint32_t stored_size = cursor_u32(&header), offset = cursor_u32(&header);
 		uint32_t size = loaded_size ? MIN_OF(loaded_size, stored_size) : stored_size;
-		if (rva >= start && rva - start < size) {
-			// A file that is cut short keeps the part of the section that it has.
-			struct cursor rest = cursor_at(pe->file, offset);
-			return cursor_at(cursor_split(&rest, MIN_OF(size, cursor_left(&rest))), rva - start);
-		}
+		uint64_t from = (uint64_t)offset + (rva - start);
+		// A file that is cut short keeps the part of the section that it has.
+		uint64_t to = MIN_OF((uint64_t)offset + size, pe->file.size);
+		if (rva >= start && from < to)
+			return view_slice(pe->file, from, to - from);
 	}
 	return absent;
 }
 
-struct cursor pe_range(const struct pe *pe, uint32_t rva, uint32_t size)
+struct view pe_view(const struct pe *pe, uint32_t rva, uint32_t size)
 {
-	struct cursor rest = pe_at(pe, rva);
-	return cursor_split(&rest, size);
+	return view_slice(pe_view_from(pe, rva), 0, size);
 }
 
-struct cursor pe_directory(const struct pe *pe, struct cursor *from)
+struct view pe_directory(const struct pe *pe, struct cursor *from)
 {
 	uint32_t rva = cursor_u32(from), size = cursor_u32(from);
-	return pe_range(pe, rva, size);
+	return pe_view(pe, rva, size);
 }
 
-// `directories` starts at their count.
-static struct cursor data_directory(const struct pe *pe, struct cursor directories, uint32_t index)
+static struct view directory_at(const struct pe *pe, struct view header, size_t offset)
 {
-	if (index >= cursor_u32(&directories))
+	return pe_view(pe, u32_at(header, offset), u32_at(header, offset + sizeof(uint32_t)));
+}
+
+static struct view data_directory(const struct pe *pe, struct view optional, uint32_t index)
+{
+	size_t count_field = (uint16_t)u32_at(optional, 0) == OPTIONAL_MAGIC_32
+				     ? OPTIONAL_DIRECTORY_COUNT_FIELD_32
+				     : OPTIONAL_DIRECTORY_COUNT_FIELD_64;
+	if (index >= u32_at(optional, count_field))
 		return absent;
-	cursor_take(&directories, (size_t)index * DIRECTORY_SIZE);
-	return pe_directory(pe, &directories);
+	return directory_at(pe, optional, count_field + sizeof(uint32_t) + (size_t)index * DIRECTORY_SIZE);
 }
 
-bool pe_parse(const void *bytes, size_t size, struct pe *ret)
+bool pe_parse(struct view file, struct pe *ret)
 {
-	*ret = (struct pe){.file = cursor_over(bytes, size)};
-	struct cursor dos = ret->file, c = cursor_at(ret->file, u32_at(ret->file, DOS_PE_OFFSET_FIELD));
-	if (cursor_u16(&dos) != DOS_MAGIC || cursor_u32(&c) != PE_MAGIC)
+	*ret = (struct pe){.file = file};
+	uint64_t start = u32_at(file, DOS_PE_OFFSET_FIELD);
+	struct cursor c = view_read(file, start, FILE_HEADER_SIZE);
+	if ((uint16_t)u32_at(file, 0) != DOS_MAGIC || cursor_u32(&c) != PE_MAGIC)
 		return false;
 	ret->machine = cursor_u16(&c);
 	size_t section_count = cursor_u16(&c);
 	cursor_take(&c, 3 * sizeof(uint32_t)); // The time stamp, and the place and size of the symbol table.
 	size_t optional_size = cursor_u16(&c);
-	cursor_u16(&c); // Characteristics.
-	struct cursor optional = cursor_split(&c, optional_size);
-	ret->sections = cursor_split(&c, section_count * SECTION_HEADER_SIZE);
-	ret->image_size = u32_at(optional, OPTIONAL_IMAGE_SIZE_FIELD);
-
+	struct view optional = view_slice(file, start + FILE_HEADER_SIZE, optional_size);
 	uint16_t magic = (uint16_t)u32_at(optional, 0);
-	if (c.overrun || section_count > MAX_SECTIONS ||
-	    (magic != OPTIONAL_MAGIC_32 && magic != OPTIONAL_MAGIC_64))
+	if (section_count > MAX_SECTIONS || (magic != OPTIONAL_MAGIC_32 && magic != OPTIONAL_MAGIC_64))
 		return false;
-	struct cursor directories =
-		cursor_at(optional, magic == OPTIONAL_MAGIC_32 ? OPTIONAL_DIRECTORY_COUNT_FIELD_32
-							       : OPTIONAL_DIRECTORY_COUNT_FIELD_64);
-	ret->exports = data_directory(ret, directories, DIRECTORY_EXPORTS);
-	ret->debug = data_directory(ret, directories, DIRECTORY_DEBUG);
+	ret->sections =
+		view_read(file, start + FILE_HEADER_SIZE + optional_size, section_count * SECTION_HEADER_SIZE);
+	ret->image_size = u32_at(optional, OPTIONAL_IMAGE_SIZE_FIELD);
+	ret->exports = data_directory(ret, optional, DIRECTORY_EXPORTS);
+	ret->debug = data_directory(ret, optional, DIRECTORY_DEBUG);
 
-	struct cursor cli = data_directory(ret, directories, DIRECTORY_CLI);
-	struct cursor metadata_field = cursor_at(cli, CLI_METADATA_FIELD);
-	ret->metadata = pe_directory(ret, &metadata_field);
-	ret->native_header = pe_at(ret, u32_at(cli, CLI_NATIVE_HEADER_FIELD));
-	return true;
+	struct view cli = data_directory(ret, optional, DIRECTORY_CLI);
+	ret->metadata = directory_at(ret, cli, CLI_METADATA_FIELD);
+	ret->native_header = pe_view_from(ret, u32_at(cli, CLI_NATIVE_HEADER_FIELD));
+	return !ret->sections.overrun;
 }
 
 uint32_t pe_export(const struct pe *pe, const char *name)
 {
-	struct cursor c = cursor_at(pe->exports, EXPORT_NAME_COUNT_FIELD);
+	struct cursor c = view_read(pe->exports, EXPORT_NAME_COUNT_FIELD, 4 * sizeof(uint32_t));
 	uint32_t count = cursor_u32(&c);
-	struct cursor addresses = pe_at(pe, cursor_u32(&c));
-	struct cursor names = pe_at(pe, cursor_u32(&c));
-	struct cursor ordinals = pe_at(pe, cursor_u32(&c));
+	struct view addresses = pe_view_from(pe, cursor_u32(&c));
+	struct cursor names =
+		view_read(pe_view_from(pe, cursor_u32(&c)), 0, (uint64_t)count * sizeof(uint32_t));
+	struct cursor ordinals =
+		view_read(pe_view_from(pe, cursor_u32(&c)), 0, (uint64_t)count * sizeof(uint16_t));
 	size_t name_size = strlen(name) + 1;
-	for (uint32_t i = 0; i < count && !names.overrun; i++) {
-		struct cursor text = pe_at(pe, cursor_u32(&names));
+	while (cursor_left(&names) && cursor_left(&ordinals)) {
+		struct cursor text = view_read(pe_view_from(pe, cursor_u32(&names)), 0, name_size);
 		size_t ordinal = cursor_u16(&ordinals);
-		const uint8_t *candidate = cursor_take(&text, name_size);
-		if (candidate && !ordinals.overrun && memcmp(candidate, name, name_size) == 0)
+		if (!text.overrun && memcmp(text.pos, name, name_size) == 0)
 			return u32_at(addresses, ordinal * sizeof(uint32_t));
 	}
 	return 0;
@@ -134,17 +137,18 @@ struct debug_entry {
 static bool next_debug_entry(const struct pe *pe, uint32_t wanted_type, uint32_t magic, size_t *position,
 			     struct debug_entry *ret)
 {
-	while (*position < cursor_left(&pe->debug) / DEBUG_ENTRY_SIZE) {
-		struct cursor c = cursor_at(pe->debug, (*position)++ * DEBUG_ENTRY_SIZE);
+	while (*position < MIN_OF(pe->debug.size / DEBUG_ENTRY_SIZE, MAX_DEBUG_ENTRIES)) {
+		struct cursor c = view_read(pe->debug, (*position)++ * DEBUG_ENTRY_SIZE, DEBUG_ENTRY_SIZE);
 		cursor_u32(&c); // Characteristics.
 		ret->time_stamp = cursor_u32(&c);
 		cursor_u16(&c); // The major version.
 		ret->minor = cursor_u16(&c);
 		uint32_t type = cursor_u32(&c), size = cursor_u32(&c);
 		cursor_u32(&c); // The RVA, which is 0 for data that is not loaded.
-		struct cursor rest = cursor_at(pe->file, cursor_u32(&c));
-		ret->data = cursor_split(&rest, size);
-		if (type == wanted_type && cursor_u32(&ret->data) == magic)
+		if (type != wanted_type)
+			continue;
+		ret->data = view_read(pe->file, cursor_u32(&c), size);
+		if (cursor_u32(&ret->data) == magic)
 			return true;
 	}
 	return false;

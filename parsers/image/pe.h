@@ -1,19 +1,20 @@
-// A PE file as it lies on disk (ECMA-335 II.25). Every cursor points into the caller's bytes, and has `overrun`
-// set when its part is absent or lies outside the file.
+// A PE file as it lies on disk (ECMA-335 II.25). A view is zeroed when its part is absent or lies outside
+// the file.
 #pragma once
 
-#include "base/cursor.h"
+#include "parsers/image/view.h"
 
 enum {
 	PE_GUID_SIZE = 16
 };
 
 struct pe {
-	struct cursor file, sections;
-	struct cursor exports, debug; // Two of the data directories.
-	struct cursor metadata;	      // From the "BSJB" root on.
-	struct cursor native_header;  // The CLI header's ManagedNativeHeader, from there to its section's end.
-	uint32_t image_size;	      // Once loaded.
+	struct view file;
+	struct cursor sections;
+	struct view exports, debug; // Two of the data directories.
+	struct view metadata;	    // From the "BSJB" root on.
+	struct view native_header;  // The CLI header's ManagedNativeHeader, from there to its section's end.
+	uint32_t image_size;	    // Once loaded.
 	uint16_t machine;
 };
 
@@ -26,13 +27,13 @@ struct pe_codeview {
 };
 
 // False if the bytes are no PE file. One without managed code parses, and has no metadata.
-bool pe_parse(const void *bytes, size_t size, struct pe *ret);
+bool pe_parse(struct view file, struct pe *ret);
 
 // From an RVA to the end of what its section has in the file.
-struct cursor pe_at(const struct pe *pe, uint32_t rva);
-struct cursor pe_range(const struct pe *pe, uint32_t rva, uint32_t size);
+struct view pe_view_from(const struct pe *pe, uint32_t rva);
+struct view pe_view(const struct pe *pe, uint32_t rva, uint32_t size);
 // Reads an RVA and a size from `from`, and gives what they name.
-struct cursor pe_directory(const struct pe *pe, struct cursor *from);
+struct view pe_directory(const struct pe *pe, struct cursor *from);
 
 // The RVA of an exported symbol, or 0.
 uint32_t pe_export(const struct pe *pe, const char *name);
