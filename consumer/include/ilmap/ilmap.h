@@ -6,6 +6,7 @@
 #ifndef ILMAP_ILMAP_H
 #define ILMAP_ILMAP_H
 
+#include <ilmap/answers.h>
 #include <ilmap/collect.h>
 #include <ilmap/common.h>
 #include <ilmap/export.h>
