@@ -1,0 +1,38 @@
+# Third-party libraries: PkgConfig::ILMAP_NEEDS has the shared ones, ilmap_archives lists the static ones.
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+set(ilmap_modules jansson icu-uc libarchive libelf libprotobuf-c libzstd liblzma zlib)
+pkg_check_modules(ILMAP_NEEDS REQUIRED IMPORTED_TARGET GLOBAL ${ilmap_modules})
+find_program(ILMAP_PROTOC protoc-c REQUIRED)
+
+foreach(header uthash.h xxhash.h bsd/sys/tree.h dwarf.h)
+  string(MAKE_C_IDENTIFIER ILMAP_${header} folder)
+  find_path(${folder} ${header})
+  if(NOT ${folder})
+    message(FATAL_ERROR "${header} is missing. scripts/packages/build.txt lists the packages that ilmap needs.")
+  endif()
+  target_include_directories(ilmap_flags SYSTEM INTERFACE ${${folder}})
+endforeach()
+
+# Gives the static form of every library and of all that it needs in turn, or nothing if one is missing.
+function(ilmap_find_archives result)
+  set(names ${ILMAP_NEEDS_STATIC_LIBRARIES})
+  list(REMOVE_DUPLICATES names)
+  list(REMOVE_ITEM names m dl rt pthread)
+  foreach(name ${names})
+    find_library(ILMAP_ARCHIVE_${name} lib${name}.a HINTS ${ILMAP_NEEDS_STATIC_LIBRARY_DIRS})
+    mark_as_advanced(ILMAP_ARCHIVE_${name})
+    if(NOT ILMAP_ARCHIVE_${name})
+      message(STATUS "ilmap: no lib${name}.a, so the command uses shared libraries")
+      return()
+    endif()
+    list(APPEND archives ${ILMAP_ARCHIVE_${name}})
+  endforeach()
+  set(${result} -Wl,--start-group ${archives} -Wl,--end-group PARENT_SCOPE)
+endfunction()
+
+set(ilmap_archives "")
+if(ILMAP_STATIC_DEPENDENCIES AND NOT ILMAP_SANITIZE AND NOT ILMAP_FUZZ)
+  ilmap_find_archives(ilmap_archives)
+endif()
