@@ -39,9 +39,9 @@ def crossgen(folder, *options, arch="x64"):
     il = ledger(folder.with_name(folder.name + "-il")).parent
     shutil.copytree(il, folder, ignore=shutil.ignore_patterns("*.dll"))
     command = [tool("crossgen2") / "crossgen2", "--optimize", "--targetos", "linux", "--targetarch", arch,
-               "--reference", dotnet.framework(), "--reference", il, *options]
+               "--reference", dotnet.framework() / "*.dll", "--reference", il / "*.dll", *options]
     if "--inputbubble" in options:
-        command += ["--inputbubbleref", il]
+        command += ["--inputbubbleref", il / "*.dll"]
     jobs = {"ledger.r2r.dll": ASSEMBLIES} if "--composite" in options else {name: [name] for name in ASSEMBLIES}
     for output, inputs in jobs.items():
         subprocess.run([*command, "--out", folder / output, *(il / name for name in inputs)], check=True,
