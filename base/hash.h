@@ -57,3 +57,15 @@ static inline uint64_t hash_bytes(const void *bytes, size_t size)
 			destroy(doomed_);                                                                      \
 		}                                                                                              \
 	} while (0)
+
+// Takes out each item for which `condition` holds, and passes it to `destroy`.
+#define HASH_REMOVE_IF(table, item, condition, destroy)                                                        \
+	do {                                                                                                   \
+		for (__typeof__(table) item = (table), next_; item; item = next_) {                            \
+			next_ = item->hh.next;                                                                 \
+			if (condition) {                                                                       \
+				HASH_DEL(table, item);                                                         \
+				destroy(item);                                                                 \
+			}                                                                                      \
+		}                                                                                              \
+	} while (0)

@@ -15,6 +15,7 @@
 #define RECORD_NO_PID UINT32_MAX    // Events: the trace does not say. Losses: any process.
 #define RECORD_NO_THREAD UINT64_MAX // Events: the trace does not say. Losses: any thread.
 #define RECORD_END_OF_TIME INT64_MAX
+#define RECORD_STACK_MASK ((UINT32_C(1) << 28) - 1) // The bits of a stack id.
 
 enum provider {
 	PROVIDER_OTHER,

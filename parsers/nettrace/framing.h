@@ -1,0 +1,36 @@
+// Finds the header and the blocks of nettrace 4 and 5, and the next sound block after damage.
+#pragma once
+
+#include "parsers/blocks.h"
+#include "parsers/nettrace/serialization.h"
+
+enum block_kind {
+	BLOCK_NONE, // More bytes are needed.
+	BLOCK_EVENTS,
+	BLOCK_METADATA,
+	BLOCK_STACKS,
+	BLOCK_SEQUENCE_POINT,
+	BLOCK_UNKNOWN,
+	BLOCK_JUNK, // Bytes that are no block.
+	BLOCK_END,
+	BLOCK_NEXT_TRACE, // The end, directly followed by another trace.
+};
+
+enum block_state {
+	BLOCK_WHOLE,
+	BLOCK_CUT,	// The input ends inside it.
+	BLOCK_MISSIZED, // Its size is wrong, so the body runs to the next block.
+};
+
+struct block {
+	enum block_kind kind;
+	enum block_state state;
+	struct cursor body;
+	uint64_t offset;
+};
+
+// Reads from the magic to the end of the Trace object. If the bytes run out, `overrun` is set and nothing else.
+struct ilmap_error *nettrace_read_header(struct cursor *c, struct trace_facts *facts);
+
+// Takes the block at `*position` of the piece and moves past it, unless it gives BLOCK_NONE.
+struct ilmap_error *nettrace_next_block(struct piece piece, size_t *position, struct block *ret);
