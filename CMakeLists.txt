@@ -22,6 +22,7 @@ include(cmake/command.cmake)
 if(ILMAP_TESTS)
   enable_testing()
   include(cmake/tests.cmake)
+  include(cmake/bench.cmake)
 endif()
 
 file(GLOB parts CONFIGURE_DEPENDS cmake/parts/*.cmake)
