@@ -1,0 +1,16 @@
+// The header that CoreCLR keeps for each body that it compiled (RealCodeHeader in codeman.h). A pointer to it
+// precedes the code.
+#pragma once
+
+#include "parsers/core/core.h"
+
+struct code_header {
+	uint64_t method_id;
+	uint32_t function_count; // The body itself, then its handlers.
+	struct cursor functions;
+};
+
+// False unless the core holds a header there, and that header agrees that the code starts at `start`.
+bool code_header_read(const struct core *core, uint64_t start, struct code_header *ret);
+// From the start of the body.
+uint32_t code_header_function_offset(const struct code_header *header, uint32_t index);
