@@ -5,6 +5,7 @@
 #include <ilmap/precompiled.h>
 
 #include "base/error.h"
+#include "parsers/image/view.h"
 
 struct precompiled;
 
@@ -26,6 +27,23 @@ struct ilmap_error *precompiled_find(struct precompiled *precompiled, const stru
 
 // Versions from here have the index ILMAP_NONE, and each has a slot, NULL at first, for the resolver's use.
 _Atomic(const struct ilmap_code *) *precompiled_slot(const struct ilmap_version *version);
+
+struct mapped_image {
+	const struct ilmap_version *const *versions; // Every method, by start, whether or not events list it.
+	size_t count;
+};
+
+// For callers that know from elsewhere, such as a core, that the byte at `file_offset` of the file at `path`
+// was at `address`. The list is empty if that is no ReadyToRun image, is not at hand, or disagrees with the
+// trace.
+struct ilmap_error *precompiled_mapped(struct precompiled *precompiled, const struct ilmap_process *process,
+				       const char *path, uint64_t address, uint64_t file_offset,
+				       struct mapped_image *ret);
+
+// The machine code of a precompiled version, from the trace or from here; zeroed if its image is not at hand.
+// Funclets start at the table's later prolog entries.
+struct ilmap_error *precompiled_code(struct precompiled *precompiled, const struct ilmap_version *version,
+				     struct view *ret);
 
 // The resolver defines this.
 struct precompiled *resolver_precompiled(struct ilmap_resolver *resolver);

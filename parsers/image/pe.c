@@ -61,12 +61,6 @@ struct view pe_view(const struct pe *pe, uint32_t rva, uint32_t size)
 	return view_slice(pe_view_from(pe, rva), 0, size);
 }
 
-struct view pe_directory(const struct pe *pe, struct cursor *from)
-{
-	uint32_t rva = cursor_u32(from), size = cursor_u32(from);
-	return pe_view(pe, rva, size);
-}
-
 static struct view directory_at(const struct pe *pe, struct view header, size_t offset)
 {
 	return pe_view(pe, u32_at(header, offset), u32_at(header, offset + sizeof(uint32_t)));

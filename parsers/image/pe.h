@@ -32,8 +32,6 @@ bool pe_parse(struct view file, struct pe *ret);
 // From an RVA to the end of what its section has in the file.
 struct view pe_view_from(const struct pe *pe, uint32_t rva);
 struct view pe_view(const struct pe *pe, uint32_t rva, uint32_t size);
-// Reads an RVA and a size from `from`, and gives what they name.
-struct view pe_directory(const struct pe *pe, struct cursor *from);
 
 // The RVA of an exported symbol, or 0.
 uint32_t pe_export(const struct pe *pe, const char *name);
