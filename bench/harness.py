@@ -37,6 +37,7 @@ class Row:
     min_speedup: float | None = None  # The peer's time over ours.
     max_memory: float | None = None  # Our peak over the peer's.
     max_seconds: float | None = None
+    max_mib: float | None = None
 
 
 def cached(name: str, make: Callable[[Path], object]) -> Path:
