@@ -16,6 +16,8 @@ struct dll {
 	char pdb_id[PDB_ID_SIZE];
 	const char *pdb_path;
 	bool windows_pdb;
+	const struct bundle *bundle; // The single-file application that holds it, or NULL.
+	struct dll_methods *methods;
 };
 
 // In the order of the search.

@@ -9,8 +9,8 @@
 #include "base/file.h"
 
 #define BLOCK_SIZE (16 * KIB)
-// Offsets in dlls and PDBs have 32 bits.
-#define FILE_SIZE_LIMIT UINT32_MAX
+// Far above any core file, and well within the address space.
+#define FILE_SIZE_LIMIT (UINT64_C(1) << 42)
 
 struct lazy_file {
 	struct view_source source;
@@ -74,8 +74,8 @@ struct ilmap_error *file_view_open(const char *path, struct view *ret)
 	struct stat status;
 	*ret = (struct view){0};
 	TRY(open_and_describe(path, &fd, &status));
-	if (status.st_size > FILE_SIZE_LIMIT)
-		return error_new(ERROR_LIMIT, "%s: larger than 4 GiB", path);
+	if ((uint64_t)status.st_size > MIN_OF(FILE_SIZE_LIMIT, SIZE_MAX / 2))
+		return error_new(ERROR_LIMIT, "%s: the file is too large", path);
 	size_t size = (size_t)status.st_size, blocks = size / BLOCK_SIZE + 1;
 	if (!size)
 		return NULL;

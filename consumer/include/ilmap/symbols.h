@@ -28,14 +28,14 @@ struct ilmap_source_map {
 
 struct ilmap_symbols_options {
 	size_t size;
-	/** Searched first, and recursively. */
+	/** Searched first, and recursively. Each must exist, and may also be a single dll or PDB. */
 	const char *const *folders;
 	size_t folder_count;
 	/** Its folder is searched next, without descending. May be NULL. */
 	const char *trace_path;
 	/** Otherwise the paths that the trace recorded are tried last. */
 	bool forbid_recorded_paths;
-	/** The first `from` that starts a source path is replaced by its `to`. */
+	/** The first `from` that is a source path's folder, or one above it, is replaced by its `to`. */
 	const struct ilmap_source_map *source_maps;
 	size_t source_map_count;
 	/** A JSON file of a profiler's old and new IL offsets. May be NULL. */
@@ -47,16 +47,28 @@ ILMAP_API struct ilmap_error *ilmap_symbols_create(const struct ilmap_symbols_op
 						   struct ilmap_symbols **ret);
 /** Accepts NULL. */
 ILMAP_API void ilmap_symbols_destroy(struct ilmap_symbols *symbols);
-/** Copies a Portable PDB, which then serves every module that has its id. */
+/** Copies a Portable PDB, which then serves every module that has its id. A resolver keeps earlier answers. */
 ILMAP_API struct ilmap_error *ilmap_symbols_add_pdb(struct ilmap_symbols *symbols, const void *bytes,
 						    size_t size);
 
-/** Of the module, only `pdb_id`, `path` and `pdb_path` are read, so a caller without a trace can fill one in.
+/**
+ * A caller without a trace can pass a zeroed module with only `pdb_id` set, here and below. Its `path` or
+ * `pdb_path` says which file names to look for; without either, every PDB in the folders is tried.
  */
 ILMAP_API struct ilmap_error *ilmap_symbols_find_line(struct ilmap_symbols *symbols,
 						      const struct ilmap_module *module, uint32_t token,
 						      uint32_t il_offset, struct ilmap_line *line,
 						      enum ilmap_no_line *no_line);
+
+/** Names a method from the module's dll. Both are NULL if that is not at hand. */
+ILMAP_API struct ilmap_error *ilmap_symbols_find_name(struct ilmap_symbols *symbols,
+						      const struct ilmap_module *module, uint32_t token,
+						      const char **type, const char **name);
+
+/** For the MoveNext of a state machine, the token of the async or iterator method that it runs; else 0. */
+ILMAP_API struct ilmap_error *ilmap_symbols_find_kickoff(struct ilmap_symbols *symbols,
+							 const struct ilmap_module *module, uint32_t token,
+							 uint32_t *ret);
 
 /** Looks for a module's PDB. `detail` names the file that was found, or says why none fits and where it looked.
  */
