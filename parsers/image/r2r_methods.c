@@ -99,12 +99,11 @@ static void read_instance(struct cursor *c, struct r2r_method *ret)
 		struct cursor owner = ret->owner = *c;
 		if (cursor_u8(&owner) == ELEMENT_IN_ASSEMBLY)
 			ret->assembly = cursor_compressed(&owner);
-		signature_skip_type(c);
+		signature_skip_types(c, 1);
 	}
 	ret->token = token_of(TABLE_METHOD_DEF, cursor_compressed(c));
-	uint32_t types = flags & INSTANCE_TYPE_ARGUMENTS ? cursor_compressed(c) : 0;
-	for (types += !!(flags & INSTANCE_CONSTRAINED); types && !c->overrun; types--)
-		signature_skip_type(c);
+	uint64_t arguments = flags & INSTANCE_TYPE_ARGUMENTS ? cursor_compressed(c) : 0;
+	signature_skip_types(c, arguments + !!(flags & INSTANCE_CONSTRAINED));
 	if (flags & (INSTANCE_SLOT | INSTANCE_MEMBER_REF))
 		cursor_fail(c);
 }

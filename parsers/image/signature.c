@@ -5,7 +5,8 @@
 
 enum {
 	MAX_DEPTH = 64,
-	MAX_RANK = 32, // The runtime's limit.
+	MAX_SIMPLE_SIZE = 7, // Two elements, a token and a small count.
+	MAX_RANK = 32,	     // The runtime's limit.
 	// A few bytes of signature can stand for a long name, and many methods can share them.
 	MAX_TEXT_SIZE = 16384,
 };
@@ -166,9 +167,14 @@ static void walk_type_arguments(struct walk w)
 	walk_list(&w, cursor_compressed(w.c), il ? "<" : "[", il ? ">" : "]");
 }
 
+static bool is_primitive(uint8_t element)
+{
+	return element < COUNT_OF(primitives) && primitives[element].name;
+}
+
 static void walk_primitive(const struct walk *w, uint8_t element)
 {
-	if (element >= COUNT_OF(primitives) || !primitives[element].name) {
+	if (!is_primitive(element)) {
 		cursor_fail(w->c);
 		return;
 	}
@@ -248,9 +254,37 @@ static void walk_type(struct walk w)
 	}
 }
 
-void signature_skip_type(struct cursor *c)
+// The first byte gives the length.
+static inline const uint8_t *skip_compressed(const uint8_t *pos)
 {
-	walk_type((struct walk){.c = c});
+	return pos + (*pos < 0x80 ? 1 : *pos < 0xc0 ? 2 : 4);
+}
+
+// Opening CoreLib's image skips half a megabyte of types, so the common ones do not take the general walk.
+void signature_skip_types(struct cursor *c, uint64_t count)
+{
+	const uint8_t *pos = c->pos;
+	for (; count && !c->overrun; count--) {
+		uint8_t element = (size_t)(c->end - pos) > MAX_SIMPLE_SIZE ? *pos : 0;
+		if (element == ELEMENT_CLASS || element == ELEMENT_VALUE_TYPE) {
+			pos = skip_compressed(pos + 1);
+		} else if (element == ELEMENT_GENERIC_INSTANCE &&
+			   (pos[1] == ELEMENT_CLASS || pos[1] == ELEMENT_VALUE_TYPE) &&
+			   *skip_compressed(pos + 2) < 0x80) {
+			pos = skip_compressed(pos + 2);
+			count += *pos++;
+		} else if (element == ELEMENT_IN_ASSEMBLY) {
+			pos = skip_compressed(pos + 1);
+			count++;
+		} else if (is_primitive(element)) {
+			pos++;
+		} else {
+			c->pos = pos;
+			walk_type((struct walk){.c = c});
+			pos = c->pos;
+		}
+	}
+	c->pos = pos;
 }
 
 static struct walk walk_over(struct cursor *c, const struct metadata *md, enum spelling spelling,
@@ -325,7 +359,7 @@ bool signature_write_type_arguments(struct cursor type, uint32_t assembly,
 		struct walk w =
 			walk_over(&type, assemblies->find(assemblies->context, assembly), SPELL_FULL, out);
 		w.assemblies = assemblies;
-		signature_skip_type(&type);
+		signature_skip_types(&type, 1);
 		walk_type_arguments(w);
 	}
 	return !type.overrun;

@@ -4,7 +4,7 @@
 
 #include "parsers/image/metadata.h"
 
-void signature_skip_type(struct cursor *c);
+void signature_skip_types(struct cursor *c, uint64_t count);
 
 // "instance int32  (class System.String)", as method events have it.
 bool signature_write_as_event(const struct metadata *md, uint32_t method, struct writer *out);

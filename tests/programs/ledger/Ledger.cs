@@ -171,6 +171,13 @@ public static class Program
         return later().GetAwaiter().GetResult() + 1;
     }
 
+    // A live stack has both the body of an async method and the stub that started it.
+    static async Task LogLiveStack()
+    {
+        Console.WriteLine(new StackTrace(true));
+        await Task.Yield();
+    }
+
     // An exception keeps {ip, sp, method, flags} for each frame, after a 16-byte header.
     static void PrintFrames(Exception error)
     {
@@ -191,7 +198,9 @@ public static class Program
     static void Main(string[] arguments)
     {
         bool log = arguments.Contains("log");
-        if (!log)
+        if (log)
+            LogLiveStack().Wait();
+        else
             Console.WriteLine("address\tmodule\ttoken\tname\tnative_offset\til_offset\tfile\tline");
         foreach (Func<int> scenario in Scenarios(200))
         {
