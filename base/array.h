@@ -34,6 +34,17 @@ bool array_grow(void *items, size_t *capacity, size_t item_size, size_t count, s
 #define ARRAY_FOREACH(item, array)                                                                             \
 	for (__auto_type item = (array)->items; item && item < (array)->items + (array)->count; item++)
 
+// Drops each item for which `condition`, an expression of the pointer `item`, is false.
+#define ARRAY_KEEP_IF(array, item, condition)                                                                  \
+	do {                                                                                                   \
+		size_t kept_ = 0;                                                                              \
+		ARRAY_FOREACH (item, array) {                                                                  \
+			if (condition)                                                                         \
+				(array)->items[kept_++] = *item;                                               \
+		}                                                                                              \
+		(array)->count = kept_;                                                                        \
+	} while (0)
+
 // Frees the items of any array. Serves as a guard too.
 static inline void array_deinit(void *array)
 {

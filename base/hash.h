@@ -25,7 +25,7 @@ static inline uint64_t hash_bytes(const void *bytes, size_t size)
 // For items with a `key` member that has no padding, and a handle called `hh`.
 #define HASH_GET(table, wanted)                                                                                \
 	({                                                                                                     \
-		__typeof__(table) found_;                                                                      \
+		__typeof__(&*(table)) found_;                                                                  \
 		const __typeof__(found_->key) key_ = (wanted);                                                 \
 		HASH_FIND(hh, table, &key_, sizeof(key_), found_);                                             \
 		found_;                                                                                        \

@@ -1,6 +1,8 @@
 // The finished tables behind struct ilmap. The join fills them from events, and the dump reader from JSON.
 #pragma once
 
+#include <stdarg.h>
+
 #include <ilmap/lookup.h>
 #include <ilmap/open.h>
 
@@ -9,7 +11,8 @@
 #include "base/error.h"
 
 struct ilmap {
-	struct arena arena; // Holds all that the lists point to.
+	struct arena arena; // Holds all that the lists point to, but for what is in `code`.
+	struct arena code;  // The join's modules and versions, which a stream moves in order to forget some.
 	struct ilmap_trace trace;
 	ARRAY(struct ilmap_process *) processes;
 	ARRAY(struct ilmap_module *) modules; // Without stand-ins.
@@ -25,6 +28,10 @@ DEFINE_GUARD(struct ilmap, ilmap_close)
 // Once the lists are filled: orders the versions, stably, and sets every `index`. A `pid` other than 0 drops
 // the other processes, and is an error if there is no such process.
 struct ilmap_error *tables_finish(struct ilmap *map, uint32_t pid);
+
+// Only the first few messages of a code are kept. The code must outlive the map.
+__attribute__((format(printf, 3, 0))) struct ilmap_error *tables_warn(struct ilmap *map, const char *code,
+								      const char *format, va_list arguments);
 
 // What ilmap_table_row gives, for loops over millions of rows.
 static inline struct ilmap_row table_row(const struct ilmap_table *table, uint32_t code_size, size_t index)

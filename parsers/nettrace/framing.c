@@ -120,15 +120,24 @@ static struct ilmap_error *frame_body(struct piece piece, struct cursor c, uint3
 	return NULL;
 }
 
+static bool starts_with(struct cursor c, const char *text)
+{
+	const uint8_t *bytes = cursor_take(&c, strlen(text));
+	return bytes && memcmp(bytes, text, strlen(text)) == 0;
+}
+
 static void frame_end(struct piece piece, size_t *position, struct block *block)
 {
-	size_t following = piece.size - *position - 1, magic_size = strlen(NETTRACE_MAGIC);
-	if (following < magic_size && !piece.last)
+	struct cursor following = cursor_at(cursor_over(piece.bytes, piece.size), *position + 1);
+	if (cursor_left(&following) < strlen(NETTRACE_CUT_MARK) && !piece.last)
 		return;
 	++*position;
-	bool another =
-		following >= magic_size && memcmp(piece.bytes + *position, NETTRACE_MAGIC, magic_size) == 0;
-	block->kind = another ? BLOCK_NEXT_TRACE : BLOCK_END;
+	block->kind = starts_with(following, NETTRACE_MAGIC) ? BLOCK_NEXT_TRACE : BLOCK_END;
+	if (starts_with(following, NETTRACE_CUT_MARK)) {
+		*position += strlen(NETTRACE_CUT_MARK);
+		block->kind = BLOCK_JUNK;
+		block->state = BLOCK_CUT;
+	}
 }
 
 struct ilmap_error *nettrace_next_block(struct piece piece, size_t *position, struct block *ret)

@@ -4,6 +4,10 @@
 #include "parsers/blocks.h"
 #include "parsers/nettrace/serialization.h"
 
+// What `collect` puts after the end tag of a file that is not finished. Other readers need the tag, and stop at
+// it.
+#define NETTRACE_CUT_MARK "ilmap:cut"
+
 enum block_kind {
 	BLOCK_NONE, // More bytes are needed.
 	BLOCK_EVENTS,

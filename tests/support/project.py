@@ -38,7 +38,8 @@ def dump(trace, *arguments):
 def lookup(trace, queries, *arguments):
     """One answer for each query."""
     text = "".join(f"{query}\n" for query in queries)
-    return [json.loads(line) for line in run("lookup", trace, "--json", *arguments, input=text).stdout.splitlines()]
+    answers = run("lookup", trace, "--json", *arguments, input=text).stdout
+    return [json.loads(line) for line in answers.splitlines()]
 
 
 def recordings(pattern):

@@ -13,9 +13,11 @@
 #include <ilmap/json.h>
 #include <ilmap/lookup.h>
 #include <ilmap/open.h>
+#include <ilmap/precompiled.h>
 #include <ilmap/profile.h>
 #include <ilmap/resolve.h>
 #include <ilmap/stream.h>
+#include <ilmap/symbolicate.h>
 #include <ilmap/symbols.h>
 #include <ilmap/tables.h>
 

@@ -126,6 +126,7 @@ struct ilmap_inlines {
 struct ilmap_details {
 	const struct ilmap_inlines *inlines; /**< Or NULL. */
 	const char *stub_target; /**< "Type.Name" of the managed method that an IL stub serves, or NULL. */
+	const char *il_state, *no_table; /**< What a dump that was made with symbols says, or NULL. */
 };
 
 enum ilmap_kind {

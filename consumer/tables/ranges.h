@@ -1,0 +1,57 @@
+// Which versions ever covered an address: a segment tree over a fixed set of one process's versions.
+//
+// The ends of all ranges cut the address space into leaves. A version is listed in the few nodes that together
+// span its range, so the versions at an address are the lists on the way from its leaf to the root. Each list
+// is in time order. Where no ranges overlap, the way is one node long.
+#pragma once
+
+#include <ilmap/tables.h>
+
+#include "base/array.h"
+
+struct range_tree {
+	uint64_t *bounds; // Leaf i is [bounds[i], bounds[i + 1]).
+	size_t bound_count;
+	uint32_t *list_ends; // By node; the leaves come last.
+	const struct ilmap_version **lists;
+	unsigned height;
+};
+
+// False means no memory. A zeroed tree is empty.
+bool range_tree_init(struct range_tree *tree, const struct ilmap_version *const *versions, size_t count);
+void range_tree_deinit(struct range_tree *tree);
+
+struct range_walk {
+	const struct range_tree *tree;
+	size_t node;
+	unsigned levels_left;
+};
+
+struct version_list {
+	const struct ilmap_version *const *items;
+	size_t count;
+};
+
+static inline struct range_walk range_walk_from(const struct range_tree *tree, uint64_t address)
+{
+	if (!tree->bound_count || address < tree->bounds[0] || address >= tree->bounds[tree->bound_count - 1])
+		return (struct range_walk){.tree = tree};
+	size_t leaf = PARTITION_POINT(i, tree->bound_count, tree->bounds[i] <= address) - 1;
+	return (struct range_walk){.tree = tree, .node = tree->bound_count + leaf, .levels_left = tree->height};
+}
+
+// Gives the next list that is not empty.
+static inline bool range_walk_next(struct range_walk *walk, struct version_list *ret)
+{
+	while (walk->levels_left && walk->node) {
+		const uint32_t *end = &walk->tree->list_ends[walk->node];
+		walk->levels_left--;
+		walk->node /= 2;
+		if (end[0] != end[-1]) {
+			*ret = (struct version_list){.items = walk->tree->lists + end[-1],
+						     .count = end[0] - end[-1]};
+			return true;
+		}
+	}
+	return false;
+}
