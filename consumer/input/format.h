@@ -11,10 +11,11 @@
 struct reading {
 	struct ilmap_open_options options;
 	struct record_sink *sink; // Where a trace's records go.
-	struct ilmap *tables;	  // For a format that holds finished tables, and so uses no sink.
+	struct ilmap *tables;	  // For a format that holds tables.
 	const char *path;	  // What the caller named, if it is a path or a URL.
 	bool stopped;		  // The monitor asked to end the input here.
 	uint64_t bytes_done, bytes_total;
+	uint64_t bytes_expanded; // By archives and decompressors.
 };
 
 struct input_format {
@@ -22,6 +23,8 @@ struct input_format {
 	bool (*recognise)(const uint8_t *head, size_t size);
 	// Without this, a second part is another trace, and an error.
 	bool has_parts;
+	// It fills `tables` itself and uses no sink. They are put in order afterwards.
+	bool holds_tables;
 	// `*state` is NULL at the first part. The source is valid only during the call.
 	struct ilmap_error *(*read_part)(struct reading *reading, void **state, struct source *part);
 	// Both may be NULL. `finish` follows the last part; `destroy` follows whatever happened, if there is a
@@ -53,7 +56,7 @@ struct fd_source {
 	struct source source;
 	struct reading *reading;
 	int fd;
-	uint64_t base, position;
+	uint64_t base; // Where the descriptor stood at the start.
 };
 
 // Also reads the head. `path` may be NULL; it and `name` must outlive the source.

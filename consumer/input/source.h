@@ -23,6 +23,7 @@ struct source {
 	// The first bytes, which source_read gives again.
 	uint8_t head[SOURCE_HEAD_SIZE];
 	size_t head_size, head_used;
+	bool ended;
 };
 
 // Fills `head`, as far as there are bytes. Comes before any read.

@@ -1,0 +1,15 @@
+// The EventPipe containers as inputs.
+#include "consumer/input/format.h"
+#include "parsers/nettrace/nettrace.h"
+
+static struct ilmap_error *read_nettrace(struct reading *reading, void **state UNUSED, struct source *part)
+{
+	return read_blocks(reading, &nettrace_format, part);
+}
+
+const struct input_format nettrace_input = {
+	.name = "nettrace",
+	.recognise = nettrace_recognise,
+	.read_part = read_nettrace,
+	.blocks = &nettrace_format,
+};
