@@ -12,7 +12,11 @@ struct ilmap_frame {
 	const char *type, *name;
 	const struct ilmap_module *module; /**< NULL when unknown, but may also be a stand-in. */
 	uint32_t token;			   /**< 0 is unknown. */
-	uint32_t il_offset;		   /**< Or ILMAP_NONE. */
+	/**
+	 * Of the statement in the innermost frame, and of the call in the others; or ILMAP_NONE. It counts the
+	 * dll's IL, unless `no_line` is ILMAP_NO_LINE_IL_REWRITTEN.
+	 */
+	uint32_t il_offset;
 	struct ilmap_line line;
 	enum ilmap_no_line no_line;
 	bool gap; /**< The runtime lost the link: unknown frames may lie between this one and the next. */
@@ -42,6 +46,8 @@ struct ilmap_code {
 	const struct ilmap_span *spans;	 /**< Ascending, not empty, and covering the code without holes. */
 	uint32_t span_count;
 	enum ilmap_il_state il_state;
+	/** The version's inline tree with the names and call sites that its dlls add, or NULL. */
+	const struct ilmap_inlines *inlines;
 };
 
 struct ilmap_location {
@@ -66,6 +72,15 @@ ILMAP_API struct ilmap_error *ilmap_resolve(struct ilmap_resolver *resolver, con
 ILMAP_API struct ilmap_error *ilmap_resolve_version(struct ilmap_resolver *resolver,
 						    const struct ilmap_version *version,
 						    const struct ilmap_code **ret);
+
+/** ilmap_resolve_version for a walk over many versions: the resolver does not keep the result. */
+ILMAP_API struct ilmap_error *ilmap_code_create(struct ilmap_resolver *resolver,
+						const struct ilmap_version *version, struct ilmap_code **ret);
+/** Accepts NULL. Strings outlive the code. */
+ILMAP_API void ilmap_code_destroy(struct ilmap_code *code);
+
+/** The span that holds a byte of the code; past the end, the last. */
+ILMAP_API const struct ilmap_span *ilmap_code_span(const struct ilmap_code *code, uint32_t native_offset);
 
 /** The word that the JSON uses. NULL for values out of range. */
 ILMAP_API const char *ilmap_il_state_name(enum ilmap_il_state state);

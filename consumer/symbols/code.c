@@ -1,0 +1,274 @@
+// Builds a version's spans: cuts its code wherever its table or its inline rows change, and gives each piece
+// its frames.
+#include "consumer/symbols/call_sites.h"
+#include "consumer/symbols/rewrites.h"
+
+enum {
+	// The JIT inlines 20 deep. A longer chain is cut with a gap, so that memory stays linear in the trace.
+	MAX_INLINE_FRAMES = 64
+};
+
+struct builder {
+	struct ilmap_resolver *resolver;
+	struct ilmap_code code;
+	struct ilmap_inlines inlines; // Zeroed if there are none.
+	struct method_source root;
+	// Both by node, and NULL without inlines.
+	struct method_source *inlinees;
+	struct ilmap_inline_node *nodes;
+};
+
+// A position in the table and in the rows.
+struct piece {
+	struct ilmap_span span;
+	uint32_t entry;			    // Or ILMAP_NONE.
+	const struct ilmap_inline_row *row; // NULL if no row tells of this code.
+	size_t entries_passed, rows_passed;
+};
+
+static void builder_deinit(struct builder *builder)
+{
+	free(builder->inlinees);
+	free(builder->nodes);
+}
+
+static bool has_metadata(const struct ilmap_version *version)
+{
+	return version->kind == ILMAP_KIND_JIT || version->kind == ILMAP_KIND_PRECOMPILED;
+}
+
+static struct ilmap_error *open_root(struct builder *builder)
+{
+	const struct ilmap_version *version = builder->code.version;
+	struct ilmap_symbols *symbols = builder->resolver->symbols;
+	if (!has_metadata(version)) {
+		builder->root.lines.no_line = ILMAP_NO_LINE_DYNAMIC;
+		return NULL;
+	}
+	if (version->kind == ILMAP_KIND_JIT) {
+		TRY(method_source_open(symbols, version->module, version->token, &builder->root));
+		return rewrites_judge_version(builder->resolver, version, &builder->root);
+	}
+	builder->root.il_state = ILMAP_IL_STATE_ORIGINAL;
+	return store_method_lines(builder->code.table ? symbols : NULL, version->module, version->token,
+				  &builder->root.lines);
+}
+
+static struct ilmap_error *open_inlinee(struct ilmap_symbols *symbols, struct ilmap_inline_node *node,
+					struct method_source *source)
+{
+	const struct method_names *names = NULL;
+	TRY(method_source_open(symbols, node->module, node->token, source));
+	if (source->dll && (!node->type || !node->name))
+		TRY(dll_method_names(source->dll, node->token, &names));
+	if (names && !node->type)
+		node->type = names->type;
+	if (names && !node->name)
+		node->name = names->name;
+	return NULL;
+}
+
+static struct ilmap_error *open_inlinees(struct builder *builder, const struct ilmap_inlines *inlines)
+{
+	const struct ilmap_version *version = builder->code.version;
+	struct ilmap_inline_node *nodes = builder->nodes =
+		reallocarray(NULL, inlines->node_count, sizeof(*nodes));
+	struct method_source *sources = builder->inlinees =
+		reallocarray(NULL, inlines->node_count, sizeof(*sources));
+	if (!nodes || !sources)
+		return error_no_memory();
+	builder->inlines = *inlines;
+	builder->inlines.nodes = memcpy(nodes, inlines->nodes, inlines->node_count * sizeof(*nodes));
+	nodes[0] = (struct ilmap_inline_node){.method_id = nodes[0].method_id,
+					      .module = version->module,
+					      .type = version->type,
+					      .name = version->name,
+					      .token = version->token,
+					      .parent = ILMAP_NONE,
+					      .call_il = ILMAP_NONE};
+	sources[0] = builder->root;
+	for (size_t i = 1; i < inlines->node_count; i++)
+		TRY(open_inlinee(builder->resolver->symbols, &nodes[i], &sources[i]));
+	TRY(rewrites_judge_inlinees(builder->resolver, &builder->inlines, sources));
+	return call_sites_recover(nodes, sources, inlines->node_count);
+}
+
+// Rows know no prolog, epilog or unmapped code, so one runs on only until the table starts something else.
+static bool row_applies(const struct builder *builder, const struct piece *piece, struct ilmap_inline_row row)
+{
+	if (piece->span.region == ILMAP_REGION_NO_MAP || piece->span.region == ILMAP_REGION_PAST_CAP)
+		return true;
+	return piece->span.region == ILMAP_REGION_IL &&
+	       row.native >= builder->code.table->entries[piece->entry].native;
+}
+
+// Start with a zeroed piece, and stop when one ends at the code's size.
+static void next_piece(const struct builder *builder, struct piece *piece)
+{
+	const struct ilmap_table *table = builder->code.table;
+	const struct ilmap_inline_row *rows = builder->inlines.rows;
+	struct ilmap_span *span = &piece->span;
+	size_t entry_count = table ? table->count : 0, row_count = builder->inlines.row_count;
+	span->start = span->end;
+	span->end = builder->code.version->size;
+	while (piece->entries_passed < entry_count &&
+	       table->entries[piece->entries_passed].native <= span->start)
+		piece->entries_passed++;
+	while (piece->rows_passed < row_count && rows[piece->rows_passed].native <= span->start)
+		piece->rows_passed++;
+	if (piece->entries_passed < entry_count)
+		span->end = MIN_OF(span->end, table->entries[piece->entries_passed].native);
+	if (piece->rows_passed < row_count)
+		span->end = MIN_OF(span->end, rows[piece->rows_passed].native);
+	span->region = ilmap_table_find(table, span->start, &piece->entry);
+	span->il_offset =
+		span->region == ILMAP_REGION_IL ? (uint32_t)table->entries[piece->entry].il : ILMAP_NONE;
+	const struct ilmap_inline_row *row = piece->rows_passed ? &rows[piece->rows_passed - 1] : NULL;
+	piece->row = row && row_applies(builder, piece, *row) ? row : NULL;
+}
+
+static uint32_t offset_of_row(const struct ilmap_inline_row *row)
+{
+	return row && row->il >= 0 ? (uint32_t)row->il : ILMAP_NONE;
+}
+
+static uint32_t count_frames(const struct builder *builder, const struct piece *piece)
+{
+	uint32_t count = 1;
+	for (uint32_t node = piece->row ? piece->row->node : 0;
+	     node && node != ILMAP_NONE && count < MAX_INLINE_FRAMES; node = builder->nodes[node].parent)
+		count++;
+	return count;
+}
+
+// A dump may carry the lines of a PDB that is no longer at hand.
+static struct ilmap_error *take_dumped_line(const struct builder *builder, const struct piece *piece,
+					    struct ilmap_frame *frame)
+{
+	const struct ilmap_table *table = builder->code.table;
+	if (!table || !table->lines || piece->entry == ILMAP_NONE || !table->lines[piece->entry].file ||
+	    builder->root.lines.count || frame->no_line == ILMAP_NO_LINE_NO_IL_OFFSET)
+		return NULL;
+	frame->line = table->lines[piece->entry];
+	frame->no_line = ILMAP_HAS_LINE;
+	return store_move_source(builder->resolver->symbols, &frame->line.file);
+}
+
+// `offset` is the rich debug info's: that of a statement, or of the call of an inlinee.
+static struct ilmap_error *locate_root(const struct builder *builder, const struct piece *piece,
+				       uint32_t offset, struct ilmap_frame *frame)
+{
+	const struct ilmap_version *version = builder->code.version;
+	const struct method_source *root = &builder->root;
+	*frame = (struct ilmap_frame){.type = version->type,
+				      .name = version->name,
+				      .module = version->module,
+				      .token = version->token};
+	if (piece->span.region == ILMAP_REGION_PROLOG || piece->span.region == ILMAP_REGION_EPILOG) {
+		method_source_locate_edge(root, piece->span.region, frame);
+	} else if (offset != ILMAP_NONE && (root->il_state != ILMAP_IL_STATE_CHANGED || root->counts_new_il)) {
+		method_source_locate(root, offset, frame);
+	} else {
+		// The table counts inlined code as the calling statement's, which gives the line but not the
+		// call.
+		method_source_locate(root, piece->span.il_offset, frame);
+		if (piece->span.frame_count > 1)
+			frame->il_offset = ILMAP_NONE;
+	}
+	return take_dumped_line(builder, piece, frame);
+}
+
+static struct ilmap_error *fill_frames(const struct builder *builder, const struct piece *piece,
+				       struct ilmap_frame *frames)
+{
+	uint32_t index = piece->row ? piece->row->node : 0, offset = offset_of_row(piece->row);
+	struct ilmap_frame *root = &frames[piece->span.frame_count - 1];
+	for (struct ilmap_frame *frame = frames; frame < root; frame++) {
+		const struct ilmap_inline_node *node = &builder->nodes[index];
+		*frame = (struct ilmap_frame){
+			.type = node->type, .name = node->name, .module = node->module, .token = node->token};
+		method_source_locate(&builder->inlinees[index], offset, frame);
+		frame->gap = frame + 1 == root && node->parent != 0;
+		offset = frame->gap ? ILMAP_NONE : node->call_il;
+		index = node->parent;
+	}
+	return locate_root(builder, piece, offset, root);
+}
+
+// Where the parts of a code's allocation start.
+struct layout {
+	size_t spans, frames, inlines, nodes, size;
+};
+
+static struct layout lay_out(const struct builder *builder)
+{
+	// Without inlines, each entry starts at most one span.
+	size_t spans = builder->code.table ? builder->code.table->count + (size_t)1 : 1, frames = spans;
+	if (builder->nodes) {
+		struct piece piece = {0};
+		spans = frames = 0;
+		do {
+			next_piece(builder, &piece);
+			spans++;
+			frames += count_frames(builder, &piece);
+		} while (piece.span.end < builder->code.version->size);
+	}
+	struct layout layout = {
+		.spans = ALIGN_UP(sizeof(struct code) + spans * sizeof(uint32_t), sizeof(uint64_t))};
+	layout.frames = layout.spans + spans * sizeof(struct ilmap_span);
+	layout.inlines = layout.frames + frames * sizeof(struct ilmap_frame);
+	layout.nodes = layout.inlines + (builder->nodes ? sizeof(struct ilmap_inlines) : 0);
+	layout.size = layout.nodes + builder->inlines.node_count * sizeof(struct ilmap_inline_node);
+	return layout;
+}
+
+static void *part_at(struct code *code, size_t offset)
+{
+	return (char *)code + offset;
+}
+
+static struct ilmap_error *assemble(const struct builder *builder, struct code **ret)
+{
+	struct layout layout = lay_out(builder);
+	CLEANUP(freep) struct code *code = malloc(layout.size);
+	if (!code)
+		return error_no_memory();
+	struct ilmap_span *spans = part_at(code, layout.spans);
+	struct ilmap_frame *frames = part_at(code, layout.frames);
+	code->code = builder->code;
+	code->code.il_state = builder->root.il_state;
+	code->code.spans = spans;
+	struct piece piece = {0};
+	do {
+		next_piece(builder, &piece);
+		piece.span.frames = frames;
+		piece.span.frame_count = count_frames(builder, &piece);
+		TRY(fill_frames(builder, &piece, frames));
+		frames += piece.span.frame_count;
+		code->starts[code->code.span_count] = piece.span.start;
+		spans[code->code.span_count++] = piece.span;
+	} while (piece.span.end < builder->code.version->size);
+	if (builder->nodes) {
+		struct ilmap_inlines *inlines = part_at(code, layout.inlines);
+		*inlines = builder->inlines;
+		inlines->nodes =
+			memcpy(part_at(code, layout.nodes), builder->nodes, layout.size - layout.nodes);
+		code->code.inlines = inlines;
+	}
+	*ret = TAKE(code);
+	return NULL;
+}
+
+struct ilmap_error *code_build(struct ilmap_resolver *resolver, const struct ilmap_version *version,
+			       struct code **ret)
+{
+	CLEANUP(builder_deinit)
+	struct builder builder = {.resolver = resolver, .code = {.version = version, .table = version->table}};
+	if (version->kind == ILMAP_KIND_PRECOMPILED)
+		TRY(precompiled_describe(resolver->precompiled, version, &builder.code));
+	TRY(open_root(&builder));
+	const struct ilmap_inlines *inlines = version->details ? version->details->inlines : NULL;
+	if (inlines && inlines->node_count)
+		TRY(open_inlinees(&builder, inlines));
+	return assemble(&builder, ret);
+}

@@ -1,0 +1,47 @@
+using System;
+using System.Runtime.CompilerServices;
+
+struct Dot : IShape
+{
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    void IShape.Draw()
+    {
+        Marks.Total++;
+        Marks.Here();
+    }
+}
+
+static class Program
+{
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    static void Fill(Crate<int> crate)
+    {
+        crate.Put((Version)null);
+        crate.Put((Uri)null);
+        crate.Put(1);
+        crate.Put((Uri)null);
+        Marks.Total++;
+    }
+
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    static Crate<int> Make()
+    {
+        Marks.Total++;
+        return new Crate<int>();
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Run()
+    {
+        var crate = Make();
+        Fill(crate);
+        Crate<int>.Show(new Dot());
+        Marks.Total++;
+    }
+
+    static void Main(string[] args)
+    {
+        Marks.Addresses = args.Length > 0;
+        Run();
+    }
+}

@@ -1,0 +1,9 @@
+namespace Lines;
+
+static partial class Program
+{
+    static void BuiltOnWindows()
+    {
+        Here();
+    }
+}
