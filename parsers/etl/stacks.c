@@ -11,7 +11,6 @@ enum {
 	MAX_OWNERS_PER_TICK = 1024,
 	// Three kernel parts and a user part are the most that Windows writes.
 	MAX_PARTS = 8,
-	STACK_ID_MASK = (1 << 28) - 1,
 	SAMPLE_SOURCE_TIMER = 0,
 	NS_PER_INTERVAL_UNIT = 100,
 };
@@ -318,7 +317,7 @@ static struct ilmap_error *intern_stack(struct etl_stacks *stacks, struct held *
 	uint32_t id = 0;
 	if (count > skipped)
 		TRY(stacks->sink->intern_stack(stacks->sink, frames + skipped, count - skipped, &id));
-	held->record.stack = id & STACK_ID_MASK;
+	held->record.stack = id & RECORD_STACK_MASK;
 	return NULL;
 }
 

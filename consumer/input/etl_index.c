@@ -1,0 +1,263 @@
+#include "base/pipeline.h"
+#include "base/sort.h"
+#include "consumer/input/etl_recording.h"
+
+enum {
+	MAX_EXPANSION = 1000,
+	BUFFERS_PER_POLL = 1024,
+};
+
+// What to do with the bytes at a file's offset.
+struct step {
+	struct etl_buffer buffer;
+	uint32_t size; // 0 at the end.
+	bool is_buffer;
+};
+
+// A log of fixed size is made in advance, and stays blank where nothing was written.
+static bool is_blank(const uint8_t *bytes, size_t size)
+{
+	static const uint8_t blank[ETL_BUFFER_HEADER_SIZE];
+	return memcmp(bytes, blank, MIN_OF(size, sizeof(blank))) == 0;
+}
+
+static struct step plan_step(struct etl_file *file, const uint8_t *header, size_t size)
+{
+	const struct etl_logfile *logfile = &file->logfile;
+	struct step step = {0};
+	if (size < ETL_BUFFER_HEADER_SIZE) {
+		file->cut = size > 0;
+		return step;
+	}
+	step.buffer = etl_buffer_decode(header);
+	step.is_buffer = step.buffer.size >= ETL_BUFFER_HEADER_SIZE &&
+			 step.buffer.size <= (logfile->fixed_size ? logfile->buffer_size : RECORD_BLOCK_LIMIT);
+	step.size = step.is_buffer ? step.buffer.size : logfile->fixed_size ? logfile->buffer_size : 0;
+	if (!step.is_buffer && !is_blank(header, size) && !file->bad_headers++)
+		file->first_bad_header = file->offset;
+	return step;
+}
+
+// `bytes` are at least the start of a buffer that is known to be whole. The slot is left zeroed if it is empty.
+static struct ilmap_error *accept_buffer(struct etl_file *file, struct etl_buffer buffer, const uint8_t *bytes,
+					 struct etl_slot *ret)
+{
+	if ((buffer.flags & ETL_BUFFER_COMPRESSED) && file->logfile.unsupported_compression)
+		return error_new(ERROR_UNSUPPORTED,
+				 "this ETW log is compressed with %s, and only plain XPRESS can be read; "
+				 "expand it on Windows with `xperf -merge IN.etl OUT.etl`",
+				 file->logfile.unsupported_compression);
+	file->buffers++;
+	file->flags |= buffer.flags;
+	file->highest_sequence = MAX_OF(file->highest_sequence, buffer.sequence);
+	file->expanded_size += etl_buffer_filled_is_sane(&buffer) ? buffer.filled : 0;
+	if (file->expanded_size > GIB && file->expanded_size / MAX_EXPANSION > file->offset)
+		return error_new(ERROR_LIMIT, "its buffers expand more than %d-fold, past 1 GiB",
+				 MAX_EXPANSION);
+	*ret = (struct etl_slot){0};
+	if (buffer.filled != ETL_BUFFER_HEADER_SIZE) {
+		*ret = (struct etl_slot){.buffer = buffer, .offset = file->offset};
+		etl_buffer_first_ticks(&buffer, bytes, ETL_BUFFER_PROBE_SIZE, &ret->ticks);
+	}
+	return NULL;
+}
+
+struct ilmap_error *etl_index_file(struct etl_recording *recording, uint32_t number)
+{
+	struct etl_file *file = &recording->files.items[number];
+	struct source *source = file->source;
+	for (uint64_t steps = 1; !recording->reading->stopped; steps++) {
+		uint8_t probe[ETL_BUFFER_PROBE_SIZE] = {0};
+		size_t got;
+		TRY(source->read_at(source, probe, MIN_OF(sizeof(probe), source->size - file->offset),
+				    file->offset, &got));
+		struct step step = plan_step(file, probe, got);
+		if (!step.size || step.size > source->size - file->offset) {
+			file->cut |= step.is_buffer;
+			break;
+		}
+		struct etl_slot slot = {0};
+		if (step.is_buffer)
+			TRY(accept_buffer(file, step.buffer, probe, &slot));
+		slot.file = number;
+		if (slot.buffer.size && !ARRAY_PUSH(&recording->slots, slot))
+			return error_no_memory();
+		file->offset += step.size;
+		if (steps % BUFFERS_PER_POLL == 0)
+			TRY(reading_poll(recording->reading));
+	}
+	return NULL;
+}
+
+struct stream_piece {
+	struct bytes bytes; // The buffers of `slots`, end to end.
+	ARRAY(struct etl_slot) slots;
+	struct etl_scratch scratch;
+};
+
+struct stream_job {
+	struct etl_recording *recording;
+	uint32_t file;
+	struct source *stream;
+	struct stream_piece pieces[PIPELINE_MAX_WORKERS];
+};
+
+// Grows only as bytes arrive, since `size` comes from the input.
+static struct ilmap_error *read_more(struct source *stream, struct bytes *bytes, size_t size)
+{
+	for (size_t got = ETL_PIECE_SIZE; size && got == ETL_PIECE_SIZE; size -= got) {
+		size_t wanted = MIN_OF(size, ETL_PIECE_SIZE);
+		if (!ARRAY_RESERVE(bytes, wanted))
+			return error_no_memory();
+		TRY(source_read(stream, bytes->items + bytes->count, wanted, &got));
+		bytes->count += got;
+	}
+	return NULL;
+}
+
+static struct ilmap_error *take_buffer(struct stream_job *job, struct etl_file *file,
+				       struct stream_piece *piece)
+{
+	struct bytes *bytes = &piece->bytes;
+	size_t start = bytes->count;
+	TRY(read_more(job->stream, bytes, ETL_BUFFER_HEADER_SIZE));
+	struct step step = plan_step(file, bytes->items + start, bytes->count - start);
+	if (step.size)
+		TRY(read_more(job->stream, bytes, step.size - ETL_BUFFER_HEADER_SIZE));
+	if (!step.size || bytes->count - start < step.size) {
+		file->cut |= step.is_buffer;
+		file->ended = true;
+		return NULL;
+	}
+	struct etl_slot slot = {0};
+	if (step.is_buffer)
+		TRY(accept_buffer(file, step.buffer, bytes->items + start, &slot));
+	slot.file = job->file;
+	file->offset += step.size;
+	bytes->count = start + slot.buffer.size;
+	return !slot.buffer.size || ARRAY_PUSH(&piece->slots, slot) ? NULL : error_no_memory();
+}
+
+static struct ilmap_error *take_piece(void *context, unsigned worker, bool *last)
+{
+	struct stream_job *job = context;
+	struct stream_piece *piece = &job->pieces[worker];
+	struct etl_file *file = &job->recording->files.items[job->file];
+	piece->bytes.count = 0;
+	for (uint64_t before = file->expanded_size;
+	     !file->ended && MAX_OF(file->expanded_size - before, piece->bytes.count) < ETL_PIECE_SIZE;)
+		TRY(take_buffer(job, file, piece));
+	*last = file->ended;
+	return NULL;
+}
+
+static struct ilmap_error *sift_piece(void *context, unsigned worker)
+{
+	struct stream_job *job = context;
+	struct stream_piece *piece = &job->pieces[worker];
+	const uint8_t *bytes = piece->bytes.items;
+	ARRAY_FOREACH (slot, &piece->slots) {
+		slot->run = etl_sift(&slot->buffer, bytes, job->recording->reading->sink, &piece->scratch);
+		if (!slot->run)
+			return error_no_memory();
+		bytes += slot->buffer.size;
+	}
+	return NULL;
+}
+
+static struct ilmap_error *keep_piece(void *context, unsigned worker)
+{
+	struct stream_job *job = context;
+	struct stream_piece *piece = &job->pieces[worker];
+	if (!ARRAY_APPEND(&job->recording->slots, piece->slots.items, piece->slots.count))
+		return error_no_memory();
+	piece->slots.count = 0;
+	return NULL;
+}
+
+static void stream_job_deinit(struct stream_job *job)
+{
+	for (struct stream_piece *piece = job->pieces; piece < job->pieces + COUNT_OF(job->pieces); piece++) {
+		ARRAY_FOREACH (slot, &piece->slots)
+			free(slot->run);
+		array_deinit(&piece->slots);
+		array_deinit(&piece->bytes);
+		etl_scratch_deinit(&piece->scratch);
+	}
+}
+
+struct ilmap_error *etl_index_stream(struct etl_recording *recording, uint32_t file, struct source *stream)
+{
+	CLEANUP(stream_job_deinit)
+	struct stream_job job = {.recording = recording, .file = file, .stream = stream};
+	return pipeline_run(&(struct pipeline){
+		.take = take_piece,
+		.work = sift_piece,
+		.commit = keep_piece,
+		.context = &job,
+		.threads = recording->reading->options.threads,
+		.solo_pieces = ETL_SOLO_PIECES,
+	});
+}
+
+static uint64_t sequence_of(const struct etl_slot *slot)
+{
+	return slot->buffer.sequence;
+}
+
+static uint64_t cpu_of(const struct etl_slot *slot)
+{
+	return (uint64_t)slot->file << 16 | slot->buffer.cpu;
+}
+
+static uint64_t ticks_of(const struct etl_slot *slot)
+{
+	return slot->ticks;
+}
+
+static bool sort_slots(struct sort_item *order, size_t count, uint64_t (*key)(const struct etl_slot *))
+{
+	for (size_t i = 0; i < count; i++)
+		order[i].key = key(order[i].pointer);
+	return sort_by_key(order, count);
+}
+
+// In `order`, each CPU's buffers stand together as they were written. One whose first record is unreadable
+// starts no earlier than the one before it.
+static void bound_times(const struct etl_recording *recording, const struct sort_item *order, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct etl_slot *slot = order[i].pointer;
+		const struct etl_slot *next = i + 1 < count ? order[i + 1].pointer : NULL;
+		bool continues =
+			next && order[i + 1].key == order[i].key && next->ticks >= slot->ticks && next->ticks;
+		slot->next_ticks = continues ? next->ticks : UINT64_MAX;
+		if (!slot->ticks)
+			slot->ticks = i && order[i - 1].key == order[i].key
+					      ? ticks_of(order[i - 1].pointer)
+					      : recording->files.items[slot->file].logfile.start_ticks;
+	}
+}
+
+struct ilmap_error *etl_index_sort(struct etl_recording *recording)
+{
+	size_t count = recording->slots.count;
+	if (!count)
+		return NULL;
+	CLEANUP(freep) struct sort_item *order = calloc(count, sizeof(*order));
+	CLEANUP(freep) struct etl_slot *sorted = calloc(count, sizeof(*sorted));
+	if (!order || !sorted)
+		return error_no_memory();
+	for (size_t i = 0; i < count; i++)
+		order[i].pointer = &recording->slots.items[i];
+	// By sequence number, not by offset, since a circular log wraps.
+	if (!sort_slots(order, count, sequence_of) || !sort_slots(order, count, cpu_of))
+		return error_no_memory();
+	bound_times(recording, order, count);
+	if (!sort_slots(order, count, ticks_of))
+		return error_no_memory();
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = *(struct etl_slot *)order[i].pointer;
+	memcpy(recording->slots.items, sorted, count * sizeof(*sorted));
+	return NULL;
+}
