@@ -127,9 +127,10 @@ static void next_piece(const struct builder *builder, struct piece *piece)
 	piece->row = row && row_applies(builder, piece, *row) ? row : NULL;
 }
 
-static uint32_t offset_of_row(const struct ilmap_inline_row *row)
+// The markers mean nothing in rich debug info.
+static int32_t offset_or_unmapped(int32_t il)
 {
-	return row && row->il >= 0 ? (uint32_t)row->il : ILMAP_NONE;
+	return MAX_OF(il, ILMAP_IL_UNMAPPED);
 }
 
 static uint32_t count_frames(const struct builder *builder, const struct piece *piece)
@@ -142,57 +143,72 @@ static uint32_t count_frames(const struct builder *builder, const struct piece *
 }
 
 // A dump may carry the lines of a PDB that is no longer at hand.
-static struct ilmap_error *take_dumped_line(const struct builder *builder, const struct piece *piece,
-					    struct ilmap_frame *frame)
+static struct ilmap_error *take_dumped_line(const struct code *code, uint32_t entry, struct ilmap_frame *frame)
 {
-	const struct ilmap_table *table = builder->code.table;
-	if (!table || !table->lines || piece->entry == ILMAP_NONE || !table->lines[piece->entry].file ||
-	    builder->root.lines.count || frame->no_line == ILMAP_NO_LINE_NO_IL_OFFSET)
+	const struct ilmap_table *table = code->code.table;
+	if (!table || !table->lines || entry == ILMAP_NONE || !table->lines[entry].file ||
+	    code->root.lines.count)
 		return NULL;
-	frame->line = table->lines[piece->entry];
+	frame->line = table->lines[entry];
 	frame->no_line = ILMAP_HAS_LINE;
-	return store_move_source(builder->resolver->symbols, &frame->line.file);
+	return store_move_source(code->resolver->symbols, &frame->line.file);
 }
 
-// `offset` is the rich debug info's: that of a statement, or of the call of an inlinee.
-static struct ilmap_error *locate_root(const struct builder *builder, const struct piece *piece,
-				       uint32_t offset, struct ilmap_frame *frame)
+struct ilmap_error *ilmap_code_entry_line(const struct ilmap_code *code, uint32_t entry, struct ilmap_line *ret)
 {
-	const struct ilmap_version *version = builder->code.version;
-	const struct method_source *root = &builder->root;
+	const struct code *whole = CONTAINER_OF(code, struct code, code);
+	if (!code->table || entry >= code->table->count)
+		return error_new(ERROR_ARGUMENT, "the table has no entry %u", entry);
+	struct ilmap_frame frame;
+	method_source_locate(&whole->root, code->table->entries[entry].il, &frame);
+	TRY(take_dumped_line(whole, entry, &frame));
+	*ret = frame.line;
+	return NULL;
+}
+
+// `il` is the rich debug info's: that of a statement, or of the call of an inlinee.
+static struct ilmap_error *locate_root(const struct code *code, const struct piece *piece, int32_t il,
+				       struct ilmap_frame *frame)
+{
+	const struct ilmap_version *version = code->code.version;
+	const struct method_source *root = &code->root;
 	*frame = (struct ilmap_frame){.type = version->type,
 				      .name = version->name,
 				      .module = version->module,
 				      .token = version->token};
-	if (piece->span.region == ILMAP_REGION_PROLOG || piece->span.region == ILMAP_REGION_EPILOG) {
-		method_source_locate_edge(root, piece->span.region, frame);
-	} else if (offset != ILMAP_NONE && (root->il_state != ILMAP_IL_STATE_CHANGED || root->counts_new_il)) {
-		method_source_locate(root, offset, frame);
+	// A profiler's COR_IL_MAP has translated the table alone.
+	bool only_table_fits = root->il_state == ILMAP_IL_STATE_CHANGED && !root->counts_new_il;
+	if (il >= 0 && !only_table_fits) {
+		method_source_locate(root, il, frame);
 	} else {
 		// The table counts inlined code as the calling statement's, which gives the line but not the
 		// call.
-		method_source_locate(root, piece->span.il_offset, frame);
+		bool has_entry = piece->entry != ILMAP_NONE;
+		method_source_locate(root,
+				     has_entry ? code->code.table->entries[piece->entry].il : ILMAP_IL_UNMAPPED,
+				     frame);
 		if (piece->span.frame_count > 1)
 			frame->il_offset = ILMAP_NONE;
 	}
-	return take_dumped_line(builder, piece, frame);
+	return take_dumped_line(code, piece->entry, frame);
 }
 
-static struct ilmap_error *fill_frames(const struct builder *builder, const struct piece *piece,
-				       struct ilmap_frame *frames)
+static struct ilmap_error *fill_frames(const struct builder *builder, const struct code *code,
+				       const struct piece *piece, struct ilmap_frame *frames)
 {
-	uint32_t index = piece->row ? piece->row->node : 0, offset = offset_of_row(piece->row);
+	uint32_t index = piece->row ? piece->row->node : 0;
+	int32_t il = piece->row ? piece->row->il : ILMAP_IL_UNMAPPED;
 	struct ilmap_frame *root = &frames[piece->span.frame_count - 1];
 	for (struct ilmap_frame *frame = frames; frame < root; frame++) {
 		const struct ilmap_inline_node *node = &builder->nodes[index];
 		*frame = (struct ilmap_frame){
 			.type = node->type, .name = node->name, .module = node->module, .token = node->token};
-		method_source_locate(&builder->inlinees[index], offset, frame);
+		method_source_locate(&builder->inlinees[index], offset_or_unmapped(il), frame);
 		frame->gap = frame + 1 == root && node->parent != 0;
-		offset = frame->gap ? ILMAP_NONE : node->call_il;
+		il = frame->gap ? ILMAP_IL_UNMAPPED : (int32_t)node->call_il;
 		index = node->parent;
 	}
-	return locate_root(builder, piece, offset, root);
+	return locate_root(code, piece, il, root);
 }
 
 // Where the parts of a code's allocation start.
@@ -227,6 +243,15 @@ static void *part_at(struct code *code, size_t offset)
 	return (char *)code + offset;
 }
 
+static enum ilmap_il_state dumped_il_state(const struct ilmap_version *version)
+{
+	const char *word = version->details ? version->details->il_state : NULL;
+	for (enum ilmap_il_state state = 0; word && ilmap_il_state_name(state); state++)
+		if (strcmp(word, ilmap_il_state_name(state)) == 0)
+			return state;
+	return ILMAP_IL_STATE_UNKNOWN;
+}
+
 static struct ilmap_error *assemble(const struct builder *builder, struct code **ret)
 {
 	struct layout layout = lay_out(builder);
@@ -236,14 +261,16 @@ static struct ilmap_error *assemble(const struct builder *builder, struct code *
 	struct ilmap_span *spans = part_at(code, layout.spans);
 	struct ilmap_frame *frames = part_at(code, layout.frames);
 	code->code = builder->code;
-	code->code.il_state = builder->root.il_state;
+	code->resolver = builder->resolver;
+	code->root = builder->root;
+	code->code.il_state = builder->root.il_state ?: dumped_il_state(builder->code.version);
 	code->code.spans = spans;
 	struct piece piece = {0};
 	do {
 		next_piece(builder, &piece);
 		piece.span.frames = frames;
 		piece.span.frame_count = count_frames(builder, &piece);
-		TRY(fill_frames(builder, &piece, frames));
+		TRY(fill_frames(builder, code, &piece, frames));
 		frames += piece.span.frame_count;
 		code->starts[code->code.span_count] = piece.span.start;
 		spans[code->code.span_count++] = piece.span;

@@ -13,30 +13,30 @@ struct ilmap_error *method_source_open(struct ilmap_symbols *symbols, const stru
 	return NULL;
 }
 
-void method_source_locate(const struct method_source *source, uint32_t il_offset, struct ilmap_frame *frame)
-{
-	uint32_t original = !source->counts_new_il ? il_offset
-			    : source->rewrite	   ? il_rewrite_old_offset(source->rewrite, il_offset)
-						   : ILMAP_NONE;
-	frame->il_offset = original == ILMAP_NONE ? il_offset : original;
-	frame->line = (struct ilmap_line){0};
-	if (original != ILMAP_NONE)
-		frame->no_line = method_lines_find(&source->lines, original, &frame->line);
-	else if (source->counts_new_il && il_offset != ILMAP_NONE)
-		frame->no_line = ILMAP_NO_LINE_IL_REWRITTEN;
-	else
-		frame->no_line = source->lines.no_line == ILMAP_NO_LINE_DYNAMIC ? ILMAP_NO_LINE_DYNAMIC
-										: ILMAP_NO_LINE_NO_IL_OFFSET;
-}
-
-void method_source_locate_edge(const struct method_source *source, enum ilmap_region prolog_or_epilog,
-			       struct ilmap_frame *frame)
+static enum ilmap_no_line find_line(const struct method_source *source, int32_t il, struct ilmap_frame *frame)
 {
 	const struct method_lines *lines = &source->lines;
-	frame->il_offset = ILMAP_NONE;
+	if (il < 0 && il != ILMAP_IL_PROLOG && il != ILMAP_IL_EPILOG)
+		return lines->no_line == ILMAP_NO_LINE_DYNAMIC ? ILMAP_NO_LINE_DYNAMIC
+							       : ILMAP_NO_LINE_NO_IL_OFFSET;
+	if (source->counts_new_il && !source->rewrite)
+		return ILMAP_NO_LINE_IL_REWRITTEN;
+	if (il < 0) {
+		if (lines->count)
+			frame->line = lines->lines[il == ILMAP_IL_PROLOG ? 0 : lines->count - 1];
+		return lines->no_line;
+	}
+	uint32_t original =
+		source->counts_new_il ? il_rewrite_old_offset(source->rewrite, (uint32_t)il) : (uint32_t)il;
+	if (original == ILMAP_NONE)
+		return ILMAP_NO_LINE_IL_REWRITTEN;
+	frame->il_offset = original;
+	return method_lines_find(lines, original, &frame->line);
+}
+
+void method_source_locate(const struct method_source *source, int32_t il, struct ilmap_frame *frame)
+{
+	frame->il_offset = il < 0 ? ILMAP_NONE : (uint32_t)il;
 	frame->line = (struct ilmap_line){0};
-	frame->no_line =
-		source->counts_new_il && !source->rewrite ? ILMAP_NO_LINE_IL_REWRITTEN : lines->no_line;
-	if (frame->no_line == ILMAP_HAS_LINE)
-		frame->line = lines->lines[prolog_or_epilog == ILMAP_REGION_PROLOG ? 0 : lines->count - 1];
+	frame->no_line = find_line(source, il, frame);
 }

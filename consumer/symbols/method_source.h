@@ -20,7 +20,5 @@ struct method_source {
 struct ilmap_error *method_source_open(struct ilmap_symbols *symbols, const struct ilmap_module *module,
 				       uint32_t token, struct method_source *ret);
 
-// Each sets the IL offset, the line and the reason for its absence.
-void method_source_locate(const struct method_source *source, uint32_t il_offset, struct ilmap_frame *frame);
-void method_source_locate_edge(const struct method_source *source, enum ilmap_region prolog_or_epilog,
-			       struct ilmap_frame *frame);
+// Takes an offset or one of the runtime's markers. Sets the IL offset, and the line or why there is none.
+void method_source_locate(const struct method_source *source, int32_t il, struct ilmap_frame *frame);

@@ -3,12 +3,14 @@
 
 #include <ilmap/resolve.h>
 
-#include "consumer/symbols/memo.h"
+#include "consumer/symbols/method_source.h"
 #include "consumer/symbols/precompiled.h"
 
 // One allocation holds this, its spans and their frames.
 struct code {
 	struct ilmap_code code;
+	struct ilmap_resolver *resolver;
+	struct method_source root;
 	struct code *next; // Among those that the resolver keeps.
 	uint32_t starts[]; // Of the spans, close together for the search.
 };

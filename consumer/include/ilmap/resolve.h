@@ -82,6 +82,10 @@ ILMAP_API void ilmap_code_destroy(struct ilmap_code *code);
 /** The span that holds a byte of the code; past the end, the last. */
 ILMAP_API const struct ilmap_span *ilmap_code_span(const struct ilmap_code *code, uint32_t native_offset);
 
+/** The line of an entry of `code->table`, also of one whose row is empty and so lies in no span. */
+ILMAP_API struct ilmap_error *ilmap_code_entry_line(const struct ilmap_code *code, uint32_t entry,
+						    struct ilmap_line *ret);
+
 /** The word that the JSON uses. NULL for values out of range. */
 ILMAP_API const char *ilmap_il_state_name(enum ilmap_il_state state);
 
