@@ -93,13 +93,20 @@ static struct ilmap_error *open_inlinees(struct builder *builder, const struct i
 	return call_sites_recover(nodes, sources, inlines->node_count);
 }
 
-// Rows know no prolog, epilog or unmapped code, so one runs on only until the table starts something else.
-static bool row_applies(const struct builder *builder, const struct piece *piece, struct ilmap_inline_row row)
+// A row runs on only until the table starts something else, since rows know no prolog, epilog or unmapped code.
+// A row that starts within those shows real code there: the table leaves out much of what is inlined.
+static bool row_applies(const struct builder *builder, const struct piece *piece,
+			const struct ilmap_inline_row *row)
 {
-	if (piece->span.region == ILMAP_REGION_NO_MAP || piece->span.region == ILMAP_REGION_PAST_CAP)
+	if (piece->entry == ILMAP_NONE)
 		return true;
-	return piece->span.region == ILMAP_REGION_IL &&
-	       row.native >= builder->code.table->entries[piece->entry].native;
+	struct ilmap_entry entry = builder->code.table->entries[piece->entry];
+	if (row->native != entry.native)
+		return row->native > entry.native;
+	// Where both start at once, the row may be that of a statement that left no code.
+	if (entry.il == ILMAP_IL_EPILOG)
+		return false;
+	return entry.il < 0 || row->node != 0 || rows_explain_entry(&builder->inlines, row, entry);
 }
 
 // Start with a zeroed piece, and stop when one ends at the code's size.
@@ -124,7 +131,7 @@ static void next_piece(const struct builder *builder, struct piece *piece)
 	span->il_offset =
 		span->region == ILMAP_REGION_IL ? (uint32_t)table->entries[piece->entry].il : ILMAP_NONE;
 	const struct ilmap_inline_row *row = piece->rows_passed ? &rows[piece->rows_passed - 1] : NULL;
-	piece->row = row && row_applies(builder, piece, *row) ? row : NULL;
+	piece->row = row && row_applies(builder, piece, row) ? row : NULL;
 }
 
 // The markers mean nothing in rich debug info.
@@ -183,14 +190,16 @@ static struct ilmap_error *locate_root(const struct code *code, const struct pie
 	} else {
 		// The table counts inlined code as the calling statement's, which gives the line but not the
 		// call.
-		bool has_entry = piece->entry != ILMAP_NONE;
+		bool has_entry =
+			piece->entry != ILMAP_NONE && (!piece->row || piece->span.region == ILMAP_REGION_IL);
 		method_source_locate(root,
 				     has_entry ? code->code.table->entries[piece->entry].il : ILMAP_IL_UNMAPPED,
 				     frame);
 		if (piece->span.frame_count > 1)
 			frame->il_offset = ILMAP_NONE;
 	}
-	return take_dumped_line(code, piece->entry, frame);
+	return frame->no_line == ILMAP_NO_LINE_NO_IL_OFFSET ? NULL
+							    : take_dumped_line(code, piece->entry, frame);
 }
 
 static struct ilmap_error *fill_frames(const struct builder *builder, const struct code *code,

@@ -75,26 +75,33 @@ static bool table_has_only_statements(const struct ilmap_table *table, const str
 	return true;
 }
 
-// The runtime puts a table through the profiler's map, but not the rich debug info. Otherwise an entry has the
-// offset of one of the rows that start with it.
+bool rows_explain_entry(const struct ilmap_inlines *inlines, const struct ilmap_inline_row *last,
+			struct ilmap_entry entry)
+{
+	for (const struct ilmap_inline_row *row = last + 1;
+	     row > inlines->rows && row[-1].native == entry.native; row--)
+		if (row[-1].node != 0 || row[-1].il == entry.il)
+			return true;
+	return false;
+}
+
+// The runtime puts a table through the profiler's map, but not the rich debug info. The two differ here and
+// there in any optimised code, so this asks for half of the entries, and more than one.
 static bool rows_disagree_with_table(const struct ilmap_inlines *inlines, const struct ilmap_table *table)
 {
-	const struct ilmap_inline_row *row = inlines->rows, *end = row + inlines->row_count;
+	size_t passed = 0, compared = 0, unexplained = 0;
 	for (size_t i = 0; table && i < table->count; i++) {
 		struct ilmap_entry entry = table->entries[i];
-		if (entry.il < 0)
-			continue;
-		while (row < end && row->native < entry.native)
-			row++;
-		bool has_rows = false, explained = false;
-		for (; row < end && row->native == entry.native; row++) {
-			has_rows = true;
-			explained |= row->node != 0 || row->il == entry.il;
+		size_t before = passed;
+		while (entry.il >= 0 && passed < inlines->row_count &&
+		       inlines->rows[passed].native <= entry.native)
+			passed++;
+		if (passed > before && inlines->rows[passed - 1].native == entry.native) {
+			compared++;
+			unexplained += !rows_explain_entry(inlines, &inlines->rows[passed - 1], entry);
 		}
-		if (has_rows && !explained)
-			return true;
 	}
-	return false;
+	return unexplained > 1 && 2 * unexplained >= compared;
 }
 
 static bool root_rows_fit(const struct ilmap_inlines *inlines, const struct method_source *source)
@@ -114,9 +121,11 @@ static unsigned signs_of_version(const struct ilmap_version *version, const stru
 			return SIGN_CHANGED | SIGN_NEW_OFFSETS;
 	uint32_t size = original_size(source);
 	if ((size && version->il_size != ILMAP_NONE && version->il_size != size) ||
-	    (inlines && (rows_disagree_with_table(inlines, table) || !root_rows_fit(inlines, source))))
+	    (inlines && !root_rows_fit(inlines, source)))
 		return SIGN_CHANGED;
-	return 0;
+	return inlines && size != compiled_size(version) && rows_disagree_with_table(inlines, table)
+		       ? SIGN_CHANGED
+		       : 0;
 }
 
 static uint64_t method_key(const struct ilmap_module *module, uint32_t token)

@@ -10,3 +10,8 @@ struct ilmap_error *rewrites_judge_version(struct ilmap_resolver *resolver, cons
 // Takes a source for each node, and leaves the first alone.
 struct ilmap_error *rewrites_judge_inlinees(struct ilmap_resolver *resolver,
 					    const struct ilmap_inlines *inlines, struct method_source *sources);
+
+// Takes the last of the rows that start with an entry. False if they are all of the compiled method, and none
+// has the entry's IL offset.
+bool rows_explain_entry(const struct ilmap_inlines *inlines, const struct ilmap_inline_row *last,
+			struct ilmap_entry entry);
