@@ -61,7 +61,15 @@ COMMAND(perf);
 COMMAND(profile);
 COMMAND(collect);
 
-// Parses the words after the command's name and runs it, or prints its help.
+// Ends in NULL.
+extern const struct command *const commands[];
+
+// A command's own options, then the shared ones that it has, then NULL.
+const struct command_option *command_option_at(const struct command *command, size_t index);
+
+void command_print_help(const struct command *command);
+
+// Parses the words that follow the command, whose name is argv[0], and runs it or prints its help.
 enum exit_status command_main(const struct command *command, int argc, char **argv);
 
 bool option_given(const struct invocation *invocation, const char *name);

@@ -1,6 +1,7 @@
 // What the command says to people. Text from a trace never reaches a terminal as control characters.
 #pragma once
 
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "cli/command.h"
@@ -10,6 +11,8 @@ void print_text(FILE *stream, const char *text);
 // Like fprintf, through print_text, so the format cannot hold a line break: print_line adds one at the end.
 __attribute__((format(printf, 2, 3))) void print_format(FILE *stream, const char *format, ...);
 __attribute__((format(printf, 2, 3))) void print_line(FILE *stream, const char *format, ...);
+
+__attribute__((format(printf, 2, 0))) void print_arguments(FILE *stream, const char *format, va_list arguments);
 
 // One line on standard error. Both give STATUS_FAILED.
 __attribute__((format(printf, 1, 2))) enum exit_status fail(const char *format, ...);

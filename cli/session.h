@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/progress.h"
 
 struct session {
 	struct ilmap *map;
@@ -16,12 +17,11 @@ enum exit_status session_open_trace(struct session *session, const struct invoca
 enum exit_status session_open_symbols(struct session *session, const struct invocation *invocation);
 void session_deinit(struct session *session);
 
+// What --threads says, once the trace is open; 0 without it.
+uint32_t option_threads(const struct invocation *invocation);
+
 // The halves of session_open_trace, for a command that has the library read the trace in its own way. Between
 // them, Ctrl-C cancels the reading instead of ending the process. `err` is the reading's, and is consumed.
 enum exit_status reading_begin(const struct invocation *invocation, struct ilmap_open_options *ret);
 enum exit_status reading_end(const struct invocation *invocation, struct ilmap_error *err,
 			     const struct ilmap *map);
-
-// Shows a progress bar once a run is long, if standard error is a terminal. End it before printing anything.
-struct ilmap_monitor progress_begin(const struct invocation *invocation, const char *activity);
-void progress_end(void);

@@ -39,6 +39,9 @@ struct ilmap_error *not_a_trace(const uint8_t *head, size_t size)
 		{"MDMP", "a Windows memory dump"},
 		{"MZ", "a dll or Windows program"},
 		{"BSJB", "a PDB"},
+		{"\xd0\xcf\x11\xe0",
+		 "an OLE compound file, as an older .diagsession is; only the zip form is read, so expand it on Windows "
+		 "with `VSDiagnostics.exe expandDiagSession FILE` and name the folder"},
 		{"BZh", "bzip2 data, which must be unpacked first"},
 		{"7z\xbc\xaf", "a 7-Zip archive, which must be unpacked first"},
 		{"version https://git-lfs", "a Git LFS pointer, whose file `git lfs pull` fetches"},

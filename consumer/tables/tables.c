@@ -124,6 +124,7 @@ static struct ilmap_error *order_versions(struct ilmap *map)
 	for (size_t i = 0; i < count; i++) {
 		map->versions.items[i] = items[i].pointer;
 		map->versions.items[i]->index = (uint32_t)i;
+		map->has_entry_points |= map->versions.items[i]->flags & ILMAP_VERSION_ENTRY_ONLY;
 	}
 	return NULL;
 }

@@ -19,6 +19,7 @@ struct ilmap {
 	ARRAY(struct ilmap_version *) versions;
 	ARRAY(struct ilmap_loss) losses;
 	ARRAY(struct ilmap_diagnostic) diagnostics;
+	bool has_entry_points; // False only if no version is ILMAP_VERSION_ENTRY_ONLY.
 	struct address_index *index;
 };
 

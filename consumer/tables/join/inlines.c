@@ -1,5 +1,7 @@
 #include "consumer/tables/join/inlines.h"
 
+#include <inttypes.h>
+
 #include "consumer/tables/join/modules.h"
 #include "consumer/tables/join/pairing.h"
 #include "consumer/tables/join/versions.h"
@@ -19,17 +21,20 @@ static bool trusts_call_offsets(const struct process_record *process)
 	return process->core_major && process->core_major < FIRST_CORE_WITHOUT_CALL_OFFSETS;
 }
 
-// Nodes are in pre-order, so a child follows its parent. Each gets a parent once, which also ends any cycle.
-static void derive_parents(struct ilmap_inline_node *nodes, const struct clr_rich_node *links, uint32_t count)
+// Nodes are in pre-order, so a child follows its parent, and has only one. False if the links say otherwise.
+static bool derive_parents(struct ilmap_inline_node *nodes, const struct clr_rich_node *links, uint32_t count)
 {
 	for (uint32_t parent = 0; parent < count; parent++) {
-		uint32_t child = links[parent].child;
-		for (; child > parent && child < count && nodes[child].parent == ILMAP_NONE;
-		     child = links[child].sibling)
+		for (uint32_t child = links[parent].child; child; child = links[child].sibling) {
+			if (child <= parent || child >= count || nodes[child].parent != ILMAP_NONE)
+				return false;
 			nodes[child].parent = parent;
+		}
 	}
+	return true;
 }
 
+// This and build_rows give NULL for what cannot be a tree.
 static struct ilmap_error *build_nodes(struct join *join, const struct process_record *process,
 				       struct clr_rich_info *info, struct ilmap_inline_node **ret)
 {
@@ -51,8 +56,7 @@ static struct ilmap_error *build_nodes(struct join *join, const struct process_r
 		if (offsets)
 			offsets[i] = links[i].call_il;
 	}
-	derive_parents(nodes, links, count);
-	*ret = nodes;
+	*ret = derive_parents(nodes, links, count) ? nodes : NULL;
 	return NULL;
 }
 
@@ -65,11 +69,10 @@ static struct ilmap_error *build_rows(struct join *join, struct clr_rich_info *i
 	struct sort_item *items = join->sort_space.items;
 	for (uint32_t i = 0; i < info->row_count; i++) {
 		struct clr_rich_row row = clr_rich_next_row(info);
-		// A row of no node still ends the one before it.
-		bool sound = row.node < info->node_count;
-		uint32_t il = (uint32_t)(sound ? row.il : ILMAP_IL_UNMAPPED);
+		if (row.node >= info->node_count)
+			return NULL;
 		items[i] = (struct sort_item){.key = row.native,
-					      .value = (uint64_t)(sound ? row.node : 0) << 32 | il};
+					      .value = (uint64_t)row.node << 32 | (uint32_t)row.il};
 	}
 	if (!sort_by_key(items, info->row_count))
 		return error_no_memory();
@@ -106,6 +109,11 @@ static struct ilmap_error *attach_tree(struct join *join, const struct event *ev
 	TRY(build_nodes(join, event->process, &info, &nodes));
 	*inlines = (struct ilmap_inlines){.nodes = nodes, .node_count = info.node_count};
 	TRY(build_rows(join, &info, inlines));
+	if (!nodes || !inlines->rows)
+		return join->sink.warn(&join->sink, "bad_inline_tree",
+				       "the inline tree of the code at 0x%" PRIx64
+				       " has a cycle or a stray link, and was dropped",
+				       slot->loaded->start);
 	name_after(nodes, slot->loaded);
 	details->inlines = inlines;
 	slot->undescribed = nodes + 1;

@@ -9,6 +9,7 @@ struct ilmap_error *entry_point_event(struct join *join, const struct event *eve
 	if (!clr_entry_point_decode(event->payload, &method))
 		return join_bad_payload(join, event);
 	struct ilmap_version *version;
+	join->map->has_entry_points = true;
 	return method.start ? bodies_apply(join, event, &method, &version) : NULL;
 }
 

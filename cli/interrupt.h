@@ -1,0 +1,13 @@
+// Ctrl-C, SIGTERM and SIGHUP end the command, but not before it has removed what it would leave behind.
+#pragma once
+
+#include <stdbool.h>
+
+// Names a file to remove first, or NULL for none. The string must last until it is replaced.
+void interrupt_removes(const char *path);
+
+// Until interrupt_resume, a signal is only noted, for work that must unwind by itself.
+void interrupt_defer(void);
+bool interrupt_noted(void);
+// Ends the command if a signal was noted and `obey` is set.
+void interrupt_resume(bool obey);
