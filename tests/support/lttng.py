@@ -18,6 +18,7 @@ from .project import BUILD, need
 MODULE = BUILD / "libmono-profiler-ilmap.so"
 TOOLS = Path(os.environ.get("ILMAP_TOOLS")
              or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ilmap-tools")
+OLD_UST = "lttng-ust-2.12"
 EVENTS = ("DotNETRuntime:MethodLoad*,DotNETRuntime:MethodUnload*,DotNETRuntime:MethodILToNativeMap*,"
           "DotNETRuntime:Module*,DotNETRuntime:RuntimeInformation*,DotNETRuntimeRundown:*")
 # Root's daemon would be the system's, whatever LTTNG_HOME says.
@@ -109,24 +110,29 @@ class Tracer:
                      *(shutil.copy(source, self.home) for source in (dotnet.PROGRAMS / program).glob("*.cs")))
         return exe
 
-    def mono(self, *arguments, prefix=()):
-        """Runs Mono with the module, and gives its standard output."""
+    def install_module(self, folder):
         if not MODULE.exists():
             pytest.skip("the Mono module was not built")
-        if not (self.home / MODULE.name).exists():
-            shutil.copy(MODULE, self.home)
-        return self.run(*prefix, need("mono"), "--profile=ilmap", *arguments, LD_LIBRARY_PATH=self.home).stdout
+        folder.mkdir(exist_ok=True)
+        shutil.copy(MODULE, folder)
+        return folder
+
+    def install_old_ust(self):
+        if not (TOOLS / OLD_UST).exists():
+            pytest.skip("no LTTng-UST 2.12: run tests/setup/lttng.sh")
+        return shutil.copytree(TOOLS / OLD_UST, self.home / ".cache/ilmap-tools" / OLD_UST, dirs_exist_ok=True)
+
+    def mono(self, *arguments, prefix=()):
+        """Runs Mono with the module, and gives its standard output."""
+        return self.run(*prefix, need("mono"), "--profile=ilmap", *arguments,
+                        LD_LIBRARY_PATH=self.install_module(self.home)).stdout
 
     def coreclr(self, program, *arguments, old_ust=True, **settings):
         """Runs a program of tests/programs. Each setting becomes a DOTNET_ variable."""
-        libraries = self.home / "lttng-ust-2.12"
-        if old_ust and not libraries.exists():
-            if not (TOOLS / libraries.name).exists():
-                pytest.skip("no LTTng-UST 2.12: run tests/setup/lttng.sh")
-            shutil.copytree(TOOLS / libraries.name, libraries, symlinks=True)
         dll = dotnet.install(dotnet.build(program), self.home / program)
         variables = {f"DOTNET_{name}": str(value) for name, value in {"EnableEventLog": 1, **settings}.items()}
-        return self.run(*dotnet.command(dll, *arguments), LD_LIBRARY_PATH=libraries if old_ust else "", **variables)
+        self.run(*dotnet.command(dll, *arguments), LD_LIBRARY_PATH=self.install_old_ust() if old_ust else "",
+                 **variables)
 
 
 class Relay:

@@ -69,7 +69,7 @@ namespace Emit
                 if (type % TypesPerAssembly == 0)
                     module = NewModule("Generated" + type);
                 RunType(module, "Generated.Type" + type, Math.Min(MethodsPerType, methods - type * MethodsPerType),
-                    () => 1 + random.Next(24));
+                    () => 1 + random.Next(36));
             }
             if (hugeCalls > 0)
                 RunType(NewModule("Huge"), "Generated.Huge", 1, () => hugeCalls);

@@ -37,7 +37,8 @@ public static class Frames
     {
         StackFrame frame = new StackFrame(1);
         MethodBase method = frame.GetMethod();
-        long returnAddress = (long)mono_compile_method(method.MethodHandle.Value) + frame.GetNativeOffset();
+        // Mono's offset is that of the call's last byte.
+        long returnAddress = (long)mono_compile_method(method.MethodHandle.Value) + frame.GetNativeOffset() + 1;
         long nanoseconds = Stopwatch.GetTimestamp() * (1000000000 / Stopwatch.Frequency);
         Console.WriteLine("0x{0:x} {1} {2} {3}", returnAddress, nanoseconds, method.Name,
             (dynamicCalls ?? CallsOfReport(method))[site]);
