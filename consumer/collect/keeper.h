@@ -1,0 +1,25 @@
+// Runs a command under a keeper: a small process that outlives the collector for as long as any descendant of
+// the command lives. Every runtime among them inherits the order to wait at the port, so once the collector has
+// finished, or was killed, the keeper resumes them.
+//
+// The command has its own process group, or Ctrl-C would end it before its rundown. The keeper hands it the
+// terminal when it asks for it.
+#pragma once
+
+#include "base/error.h"
+#include "consumer/collect/port.h"
+
+struct keeper {
+	pid_t pid, command;
+	int channel; // -1 without a keeper. Readable when the command has ended.
+	bool ended, has_descendants;
+	int status; // As a shell gives it.
+};
+
+// Creates the port in a private folder, which the keeper removes.
+struct ilmap_error *keeper_start(struct keeper *keeper, char *const *command, bool inlines, struct port *port);
+// Once the channel is readable.
+struct ilmap_error *keeper_read_status(struct keeper *keeper);
+void keeper_signal(const struct keeper *keeper, int signal_number);
+// Leaves the port to the keeper.
+void keeper_deinit(struct keeper *keeper);
