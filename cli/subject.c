@@ -1,0 +1,60 @@
+#include "cli/subject.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "cli/guard.h"
+#include "cli/report.h"
+
+enum exit_status subject_open(struct session *session, const struct invocation *invocation,
+			      const struct ilmap_process **process)
+{
+	int64_t index = -1;
+	if (!option_number(invocation, "process", 0, UINT32_MAX, &index))
+		return STATUS_USAGE;
+	REQUIRE(session_open_trace(session, invocation));
+	*process = index < 0 ? NULL : ilmap_process_at(session->map, (size_t)index);
+	if (index >= 0 && !*process)
+		return fail("there is no process %" PRId64 ": the trace has %zu, counted from 0", index,
+			    ilmap_process_count(session->map));
+	return session_open_symbols(session, invocation);
+}
+
+enum exit_status subject_commit(struct output *output, struct ilmap_error *err, const char *options)
+{
+	if (!err || ilmap_error_code(err) != ILMAP_ERROR_AMBIGUOUS)
+		return output_commit(output, err);
+	progress_end();
+	fail("%s; choose one with %s", ilmap_error_message(err), options);
+	ilmap_error_destroy(err);
+	return STATUS_FAILED;
+}
+
+void subject_describe(const struct invocation *invocation, const struct ilmap_export_report *report,
+		      const char *path)
+{
+	if (report->arch_assumed)
+		warning(invocation, "the trace does not tell its architecture, so the file says %s",
+			report->arch);
+	note(invocation, "%s: %" PRIu64 " code versions, %" PRIu64 " with source lines", path, report->versions,
+	     report->versions_with_lines);
+	if (!report->versions_with_lines)
+		warning(invocation, "no source lines: name the folder of the PDBs with --symbols");
+}
+
+char *shell_word(const char *text)
+{
+	static const char plain[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_@%+=:,./-";
+	static const char quote[] = "'\\''";
+	size_t length = strlen(text);
+	if (length && strspn(text, plain) == length)
+		return strdup(text);
+	char *word = malloc(length * strlen(quote) + sizeof("''")), *out = word;
+	if (!word)
+		return NULL;
+	*out++ = '\'';
+	for (; *text; text++)
+		out = *text == '\'' ? stpcpy(out, quote) : mempcpy(out, text, 1);
+	stpcpy(out, "'");
+	return word;
+}

@@ -1,0 +1,1 @@
+install(FILES gdb/ilmap-gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/ilmap)

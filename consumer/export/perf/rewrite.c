@@ -1,0 +1,174 @@
+// Copies perf.data, and adds the mappings that lead perf to the symbol file.
+#include <ilmap/export.h>
+
+#include <limits.h>
+
+#include "consumer/export/native/symbol_file.h"
+#include "consumer/export/perf/schedule.h"
+#include "consumer/export/perf/survey.h"
+#include "consumer/options.h"
+
+struct rewrite {
+	struct recording *recording;
+	const struct schedule *schedule;
+	struct perf_mapping symbols; // The fields that all mappings of the symbol file share.
+	uint64_t offset_bias;	     // From an address in the symbol file to its offset.
+	int fd;			     // -1 to only measure.
+	size_t next_change;
+	struct writer out;
+	const uint8_t *copied; // The input has been passed on up to here.
+	uint64_t growth;
+};
+
+static void rewrite_deinit(struct rewrite *rewrite)
+{
+	writer_deinit(&rewrite->out);
+}
+
+static struct ilmap_error *flush(struct rewrite *rewrite)
+{
+	if (rewrite->fd < 0 && !rewrite->out.failed)
+		rewrite->out.bytes.count = 0;
+	return writer_flush(&rewrite->out, rewrite->fd);
+}
+
+static void copy_up_to(struct rewrite *rewrite, const uint8_t *position)
+{
+	write_bytes(&rewrite->out, rewrite->copied, (size_t)(position - rewrite->copied));
+	rewrite->copied = position;
+}
+
+static struct ilmap_error *insert(struct rewrite *rewrite, const struct perf_mapping *mapping, uint64_t time)
+{
+	size_t before = rewrite->out.bytes.count;
+	perf_mapping_write(&rewrite->out, &rewrite->recording->file, mapping, time);
+	rewrite->growth += rewrite->out.bytes.count - before;
+	return rewrite->out.bytes.count >= MIB ? flush(rewrite) : NULL;
+}
+
+static struct ilmap_error *map_lease(struct rewrite *rewrite, const struct lease *lease, uint64_t start,
+				     uint64_t end, uint64_t time)
+{
+	struct perf_mapping mapping = rewrite->symbols;
+	mapping.start = MAX_OF(start, lease->start);
+	mapping.size = MIN_OF(end, lease->end) - mapping.start;
+	mapping.file_offset = lease->address + (mapping.start - lease->start) + rewrite->offset_bias;
+	return insert(rewrite, &mapping, time);
+}
+
+// perf sorts records by time, but only within a window of the file. A change that goes just before the first
+// record of a later time is early enough for all that it concerns, and does not disturb that window.
+static struct ilmap_error *insert_changes(struct rewrite *rewrite, const uint8_t *position, uint64_t time)
+{
+	const struct schedule *schedule = rewrite->schedule;
+	for (; rewrite->next_change < schedule->changes.count; rewrite->next_change++) {
+		const struct sort_item *change = &schedule->changes.items[rewrite->next_change];
+		if (change->key > time)
+			break;
+		const struct lease *lease = &schedule->leases.items[change->value / 2];
+		struct perf_mapping vacant = {.pid = rewrite->symbols.pid,
+					      .start = lease->start,
+					      .size = lease->end - lease->start,
+					      .file_offset = lease->start,
+					      .path = "//anon"};
+		copy_up_to(rewrite, position);
+		TRY(change->value % 2 ? map_lease(rewrite, lease, lease->start, lease->end, change->key)
+				      : insert(rewrite, &vacant, change->key));
+	}
+	return NULL;
+}
+
+// Each mapping that the process makes replaces what perf knew of its range, so the code there is mapped anew.
+static struct ilmap_error *overlay(struct rewrite *rewrite, const struct perf_mapping *mapping, uint64_t time)
+{
+	const struct lease *leases = rewrite->schedule->leases.items;
+	size_t count = rewrite->schedule->leases.count;
+	uint64_t end = mapping->start + mapping->size;
+	for (size_t i = PARTITION_POINT(j, count, leases[j].reach <= mapping->start);
+	     i < count && leases[i].start < end; i++) {
+		if (leases[i].end > mapping->start && leases[i].from <= time && time < leases[i].until)
+			TRY(map_lease(rewrite, &leases[i], mapping->start, end, time));
+	}
+	return NULL;
+}
+
+static struct ilmap_error *copy_records(void *context, struct cursor *records)
+{
+	struct rewrite *rewrite = context;
+	const struct perf_file *file = &rewrite->recording->file;
+	const uint8_t *start = rewrite->copied = records->pos;
+	struct perf_mapping mapping;
+	for (struct perf_record record; perf_record_next(records, &record); start = records->pos) {
+		if (rewrite->next_change < rewrite->schedule->changes.count)
+			TRY(insert_changes(rewrite, start, perf_record_time(file, &record)));
+		if (perf_record_mapping(&record, &mapping) && mapping.pid == rewrite->symbols.pid) {
+			copy_up_to(rewrite, records->pos);
+			TRY(overlay(rewrite, &mapping, perf_record_time(file, &record)));
+		}
+	}
+	TRY(flush(rewrite));
+	return rewrite->fd < 0
+		       ? NULL
+		       : write_fully(rewrite->fd, rewrite->copied, (size_t)(records->pos - rewrite->copied));
+}
+
+static struct ilmap_error *copy_pass(struct rewrite *rewrite, int fd)
+{
+	rewrite->fd = fd;
+	rewrite->next_change = rewrite->growth = 0;
+	return recording_walk(rewrite->recording, copy_records, rewrite);
+}
+
+// The header tells the size of the records. Measuring first, which only reads, lets the output be a pipe.
+static struct ilmap_error *write_output(struct rewrite *rewrite, int fd)
+{
+	TRY(copy_pass(rewrite, -1));
+	TRY(recording_write_front(rewrite->recording, rewrite->growth, fd));
+	TRY(copy_pass(rewrite, fd));
+	return recording_write_back(rewrite->recording, rewrite->growth, fd);
+}
+
+static struct ilmap_error *select_code(struct subject *subject, struct recording *recording, uint32_t perf_pid)
+{
+	TRY(subject_add_listed(subject));
+	TRY(survey_recording(subject, recording, perf_pid));
+	TRY(subject_add_unlisted(subject));
+	return subject_sort(subject);
+}
+
+struct ilmap_error *ilmap_perf_rewrite(const struct ilmap *map, struct ilmap_resolver *resolver,
+				       const struct ilmap_perf_options *given,
+				       const struct ilmap_perf_files *files, struct ilmap_export_report *report)
+{
+	struct ilmap_perf_options options = OPTIONS_FROM(struct ilmap_perf_options, given);
+	if (files->symbols_path[0] != '/' || strlen(files->symbols_path) >= PATH_MAX)
+		return error_new(ERROR_ARGUMENT,
+				 "the symbol file's path must be absolute, and shorter than %d bytes",
+				 PATH_MAX);
+	CLEANUP(recording_deinit) struct recording recording = {.fd = -1, .monitor = options.monitor};
+	TRY(recording_open(&recording, files->input_path));
+	CLEANUP(subject_deinit) struct subject subject = {.map = map, .resolver = resolver};
+	struct symbol_file_options file = {
+		.one_section = true, .threads = options.threads, .monitor = options.monitor};
+	file.monitor.progress = NULL;
+	TRY(subject_choose(&subject, options.process, NULL, 0));
+	TRY(subject_machine(&subject, NULL, 0, &file.machine));
+	TRY(select_code(&subject, &recording, options.perf_pid));
+	CLEANUP(schedule_deinit) struct schedule schedule = {0};
+	TRY(schedule_make(&subject, &schedule));
+	struct elf_identity identity;
+	TRY(symbol_file_write(&subject, &file, files->symbols_fd, &identity));
+	CLEANUP(rewrite_deinit)
+	struct rewrite rewrite = {
+		.recording = &recording,
+		.schedule = &schedule,
+		.symbols = {.pid = subject.report.pid,
+			    .path = files->symbols_path,
+			    .build_id = identity.build_id,
+			    .build_id_size = BUILD_ID_SIZE},
+		.offset_bias = identity.code_offset - subject.code.items->address,
+	};
+	TRY(write_output(&rewrite, files->output_fd));
+	subject_report(&subject, report);
+	return NULL;
+}

@@ -1,0 +1,26 @@
+// Which part of the symbol file perf must find at each of the process's addresses, at each time.
+//
+// One file serves every lifetime of an address. Code that kept its address to the end lies there in the file
+// too, and is mapped in long runs. Other code gets a place of its own past the end, and a mapping for its
+// lifetime.
+#pragma once
+
+#include "base/sort.h"
+#include "consumer/export/native/subject.h"
+
+struct lease {
+	uint64_t start, end;  // In the process.
+	uint64_t address;     // In the symbol file.
+	uint64_t from, until; // On perf's clock; 0 and UINT64_MAX for a run.
+	uint64_t reach;	      // The greatest `end` of this lease and all before it.
+};
+
+struct schedule {
+	ARRAY(struct lease) leases; // By start.
+	// The beginnings and ends of leases, by time. The value is twice the index, plus 1 for a beginning.
+	ARRAY(struct sort_item) changes;
+};
+
+// Takes a subject with all its lifetimes, sorted, and moves its code to where the symbol file has it.
+struct ilmap_error *schedule_make(struct subject *subject, struct schedule *ret);
+void schedule_deinit(struct schedule *schedule);
