@@ -13,7 +13,7 @@ enum event_header_flags {
 	HEADER_CAPTURE_THREAD = 0x02,
 	HEADER_THREAD = 0x04,
 	HEADER_STACK = 0x08,
-	HEADER_ACTIVITY = 0x10,
+	HEADER_ACTIVITY = 0x10, // From version 6 on, a label list.
 	HEADER_RELATED_ACTIVITY = 0x20,
 	HEADER_SORTED = 0x40,
 	HEADER_PAYLOAD_SIZE = 0x80,
@@ -22,6 +22,7 @@ enum event_header_flags {
 struct event_block {
 	struct cursor events;
 	bool compressed;
+	bool version_6; // For the caller to set. Threads are then indexes, and labels replace activity ids.
 	uint64_t min_ticks, max_ticks;
 };
 
@@ -45,7 +46,7 @@ static inline struct event_block event_block_open(struct cursor body)
 	return block;
 }
 
-static inline void read_compressed_header(struct cursor *c, struct event_header *event)
+static inline void read_compressed_header(struct cursor *c, bool version_6, struct event_header *event)
 {
 	uint8_t flags = cursor_u8(c);
 	if (flags & HEADER_METADATA_ID)
@@ -55,22 +56,24 @@ static inline void read_compressed_header(struct cursor *c, struct event_header 
 		event->capture_thread = cursor_varint(c);
 		cursor_varint(c); // The processor.
 	}
-	event->sequence += event->metadata_id != 0;
+	event->sequence += version_6 || event->metadata_id != 0;
 	if (flags & HEADER_THREAD)
 		event->thread = cursor_varint(c);
 	if (flags & HEADER_STACK)
 		event->stack = (uint32_t)cursor_varint(c);
 	event->ticks += cursor_varint(c);
-	if (UNLIKELY(flags & HEADER_ACTIVITY))
+	if (version_6 && (flags & HEADER_ACTIVITY))
+		cursor_varint(c);
+	if (!version_6 && UNLIKELY(flags & HEADER_ACTIVITY))
 		cursor_take(c, ACTIVITY_ID_SIZE);
-	if (UNLIKELY(flags & HEADER_RELATED_ACTIVITY))
+	if (!version_6 && UNLIKELY(flags & HEADER_RELATED_ACTIVITY))
 		cursor_take(c, ACTIVITY_ID_SIZE);
 	event->sorted = flags & HEADER_SORTED;
 	if (flags & HEADER_PAYLOAD_SIZE)
 		event->size = (uint32_t)cursor_varint(c);
 }
 
-static inline void read_plain_header(struct cursor *c, struct event_header *event)
+static inline void read_plain_header(struct cursor *c, bool version_6, struct event_header *event)
 {
 	const uint32_t sorted_bit = UINT32_C(1) << 31;
 	cursor_u32(c); // The size of all that follows.
@@ -83,7 +86,7 @@ static inline void read_plain_header(struct cursor *c, struct event_header *even
 	cursor_u32(c); // The processor.
 	event->stack = cursor_u32(c);
 	event->ticks = cursor_u64(c);
-	cursor_take(c, (size_t)2 * ACTIVITY_ID_SIZE);
+	cursor_take(c, version_6 ? sizeof(uint32_t) : (size_t)2 * ACTIVITY_ID_SIZE);
 	event->size = cursor_u32(c);
 }
 
@@ -95,12 +98,13 @@ __attribute__((always_inline)) static inline bool event_block_next(struct event_
 	if (c->pos == c->end)
 		return false;
 	if (block->compressed) {
-		read_compressed_header(c, event);
+		read_compressed_header(c, block->version_6, event);
 		event->payload = cursor_take(c, event->size);
 	} else {
-		read_plain_header(c, event);
+		read_plain_header(c, block->version_6, event);
 		event->payload = cursor_take(c, event->size);
-		c->pos += MIN_OF((size_t)(-event->size % sizeof(uint32_t)), cursor_left(c));
+		if (!block->version_6)
+			c->pos += MIN_OF((size_t)(-event->size % sizeof(uint32_t)), cursor_left(c));
 	}
 	return !c->overrun;
 }

@@ -6,28 +6,25 @@ struct decoder {
 	struct decoded_events *out;
 	const struct metadata_table *metadata;
 	const struct trace_facts *facts;
-	size_t first_record;
 	bool undefined_seen;
 };
 
+// A block's last sorted event says all that its others do.
 static bool add_watermark(struct decoder *decoder, uint64_t ticks)
 {
-	__auto_type records = &decoder->out->records;
 	struct record watermark = {.kind = RECORD_WATERMARK, .time = trace_time(decoder->facts, ticks)};
-	// Of two in a row the later says all.
-	if (records->count > decoder->first_record &&
-	    records->items[records->count - 1].kind == RECORD_WATERMARK &&
-	    records->items[records->count - 1].time <= watermark.time)
-		records->count--;
-	return ARRAY_PUSH(records, watermark);
+	return ARRAY_PUSH(&decoder->out->records, watermark);
 }
 
-static inline bool add_event(struct decoder *decoder, const struct event_header *event, struct event_type type)
+static inline bool add_event(struct decoder *decoder, const struct event_header *event, struct event_type type,
+			     bool version_6)
 {
 	struct record record = {
 		.time = trace_time(decoder->facts, event->ticks),
-		// Only a sample is about another thread than the one whose sequence numbers it has.
-		.thread = type.provider == PROVIDER_SAMPLER ? event->thread : event->capture_thread,
+		// Before version 6, only a sample is about another thread than the one whose sequence numbers
+		// it has.
+		.thread =
+			version_6 || type.provider == PROVIDER_SAMPLER ? event->thread : event->capture_thread,
 		.pid = decoder->facts->pid,
 		.kind = RECORD_EVENT,
 		.provider = type.provider,
@@ -45,19 +42,21 @@ static bool end_run(struct decoder *decoder, struct event_run run, uint64_t firs
 	struct decoded_events *out = decoder->out;
 	run.first_time = trace_time(decoder->facts, first_ticks);
 	run.last_time = trace_time(decoder->facts, last_ticks);
-	run.records_end = decoder->first_record = out->records.count;
+	run.records_end = out->records.count;
 	out->count += run.last_sequence - run.first_sequence + 1;
 	return ARRAY_PUSH(&out->runs, run);
 }
 
 // An event without metadata is left out of every run, and so counts as lost. False means no memory.
-static bool decode_events(struct decoder *decoder, struct event_block *shared_block)
+__attribute__((always_inline)) static inline bool
+decode_version(struct decoder *decoder, struct event_block *shared_block, bool version_6)
 {
 	// Copies that no call can reach stay in registers.
 	struct event_block block = *shared_block;
+	block.version_6 = version_6;
 	const struct metadata_table metadata = *decoder->metadata;
 	struct event_run run = {0};
-	uint64_t first_ticks = 0, last_ticks = 0;
+	uint64_t first_ticks = 0, last_ticks = 0, sorted_ticks = 0;
 	bool in_run = false;
 	for (struct event_header event = {0}; event_block_next(&block, &event);) {
 		struct event_type type = metadata_find(&metadata, event.metadata_id);
@@ -76,13 +75,26 @@ static bool decode_events(struct decoder *decoder, struct event_block *shared_bl
 		}
 		run.last_sequence = event.sequence;
 		last_ticks = event.ticks;
-		if (UNLIKELY(event.sorted) && !add_watermark(decoder, event.ticks))
-			return false;
-		if (type.use == METADATA_WANTED && !add_event(decoder, &event, type))
+		sorted_ticks = event.sorted ? event.ticks : sorted_ticks;
+		if (type.use == METADATA_WANTED && !add_event(decoder, &event, type, version_6))
 			return false;
 	}
 	*shared_block = block;
-	return !in_run || end_run(decoder, run, first_ticks, last_ticks);
+	return !in_run || ((!sorted_ticks || add_watermark(decoder, sorted_ticks)) &&
+			   end_run(decoder, run, first_ticks, last_ticks));
+}
+
+// One loop is compiled for each layout.
+static bool decode_events(struct decoder *decoder, struct event_block *block)
+{
+	return block->version_6 ? decode_version(decoder, block, true) : decode_version(decoder, block, false);
+}
+
+static struct event_block open_events(const struct block *block, const struct trace_facts *facts)
+{
+	struct event_block events = event_block_open(block->body);
+	events.version_6 = facts->format_version >= NETTRACE_6;
+	return events;
 }
 
 // Gives the end of the events that can be trusted in a block that shows signs of damage. Bytes that are no
@@ -111,9 +123,8 @@ struct ilmap_error *events_decode(struct decoded_events *out, const struct block
 				  bool *sound)
 {
 	const struct decoded_events before = *out;
-	struct decoder decoder = {
-		.out = out, .metadata = metadata, .facts = facts, .first_record = out->records.count};
-	struct event_block events = event_block_open(block->body);
+	struct decoder decoder = {.out = out, .metadata = metadata, .facts = facts};
+	struct event_block events = open_events(block, facts);
 	if (!decode_events(&decoder, &events))
 		return error_no_memory();
 	bool cut = block->state == BLOCK_CUT;
@@ -121,10 +132,10 @@ struct ilmap_error *events_decode(struct decoded_events *out, const struct block
 		return NULL;
 
 	*sound = false;
-	out->records.count = decoder.first_record = before.records.count;
+	out->records.count = before.records.count;
 	out->runs.count = before.runs.count;
 	out->count = before.count;
-	events = event_block_open(block->body);
+	events = open_events(block, facts);
 	events.events.end = find_damage(&decoder, events, cut);
 	return decode_events(&decoder, &events) ? NULL : error_no_memory();
 }

@@ -2,50 +2,34 @@
 
 #include <inttypes.h>
 
+#include "parsers/nettrace/framing_v6.h"
+
 enum {
 	OLDEST_VERSION = 4,
 	NEWEST_VERSION = 5,
 	BLOCK_ALIGNMENT = 4,
 };
 
-static struct ilmap_error *damaged_header(const struct cursor *c)
+struct ilmap_error *nettrace_unsupported(uint32_t version)
 {
-	return c->overrun ? NULL : error_new(ERROR_FORMAT, "the nettrace header is damaged");
-}
-
-static struct ilmap_error *unsupported_version(uint32_t version)
-{
-	return error_new(ERROR_UNSUPPORTED, "nettrace version %" PRIu32 " is not supported", version);
+	return error_new(ERROR_UNSUPPORTED,
+			 "nettrace version %" PRIu32 " is not supported; versions %d to %d are", version,
+			 OLDEST_VERSION, NETTRACE_6);
 }
 
 struct ilmap_error *nettrace_read_header(struct cursor *c, struct trace_facts *facts)
 {
-	const uint8_t *magic = cursor_take(c, sizeof(NETTRACE_MAGIC SERIALIZATION_MAGIC) - 1);
-	if (!magic)
-		return NULL;
-	const uint8_t *after_magic = magic + strlen(NETTRACE_MAGIC);
-	if (load_u32(after_magic) == 0)
-		return unsupported_version(load_u32(after_magic + sizeof(uint32_t)));
+	cursor_take(c, strlen(NETTRACE_MAGIC));
+	// From version 6 on, a zero stands where the length of the second magic did.
+	if (cursor_u32(c) == 0)
+		return nettrace6_read_header(c, facts);
+	cursor_take(c, sizeof(SERIALIZATION_MAGIC) - 1 - sizeof(uint32_t));
 	struct object_type type;
 	if (!object_begin(c, &type) || !object_type_is(&type, "Trace"))
-		return damaged_header(c);
+		return damaged_header(c, "nettrace");
 	if (type.version < OLDEST_VERSION || type.min_reader_version > NEWEST_VERSION)
-		return unsupported_version(type.version);
-
-	struct trace_facts header = {.format = "nettrace", .format_version = type.version};
-	trace_clock_decode(c, &header);
-	uint32_t pointer_size = cursor_u32(c);
-	header.pid = cursor_u32(c);
-	cursor_u32(c); // The number of processors.
-	header.sample_interval_ns = cursor_u32(c);
-	if (c->overrun)
-		return NULL;
-	if ((pointer_size != sizeof(uint32_t) && pointer_size != sizeof(uint64_t)) ||
-	    !header.ticks_per_second || cursor_u8(c) != TAG_END_OBJECT)
-		return damaged_header(c);
-	header.pointer_size = (uint8_t)pointer_size;
-	*facts = header;
-	return NULL;
+		return nettrace_unsupported(type.version);
+	return trace_object_decode(c, "nettrace", MIN_OF(type.version, (uint32_t)NEWEST_VERSION), facts);
 }
 
 static enum block_kind kind_of(const struct object_type *type)
@@ -67,8 +51,9 @@ static enum block_kind kind_of(const struct object_type *type)
 static size_t find_block(struct piece piece, size_t from)
 {
 	const uint8_t *end = piece.bytes + piece.size;
-	for (const uint8_t *at = piece.bytes + from;
-	     (at = memchr(at, TAG_BEGIN_PRIVATE_OBJECT, (size_t)(end - at))); at++) {
+	for (const uint8_t *at = piece.bytes + from; at < end; at++) {
+		if (!tag_begins_object(*at))
+			continue;
 		struct cursor c = {.pos = at, .end = end};
 		struct object_type type;
 		if (object_begin(&c, &type) ? kind_of(&type) != BLOCK_UNKNOWN : c.overrun && !piece.last)
@@ -120,20 +105,14 @@ static struct ilmap_error *frame_body(struct piece piece, struct cursor c, uint3
 	return NULL;
 }
 
-static bool starts_with(struct cursor c, const char *text)
-{
-	const uint8_t *bytes = cursor_take(&c, strlen(text));
-	return bytes && memcmp(bytes, text, strlen(text)) == 0;
-}
-
 static void frame_end(struct piece piece, size_t *position, struct block *block)
 {
 	struct cursor following = cursor_at(cursor_over(piece.bytes, piece.size), *position + 1);
 	if (cursor_left(&following) < strlen(NETTRACE_CUT_MARK) && !piece.last)
 		return;
 	++*position;
-	block->kind = starts_with(following, NETTRACE_MAGIC) ? BLOCK_NEXT_TRACE : BLOCK_END;
-	if (starts_with(following, NETTRACE_CUT_MARK)) {
+	block->kind = bytes_start_with(following, NETTRACE_MAGIC) ? BLOCK_NEXT_TRACE : BLOCK_END;
+	if (bytes_start_with(following, NETTRACE_CUT_MARK)) {
 		*position += strlen(NETTRACE_CUT_MARK);
 		block->kind = BLOCK_JUNK;
 		block->state = BLOCK_CUT;

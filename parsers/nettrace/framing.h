@@ -1,4 +1,5 @@
-// Finds the header and the blocks of nettrace 4 and 5, and the next sound block after damage.
+// Finds the header of nettrace, the blocks of versions 4 and 5 and of netperf 3, and the next sound block after
+// damage.
 #pragma once
 
 #include "parsers/blocks.h"
@@ -8,12 +9,25 @@
 // it.
 #define NETTRACE_CUT_MARK "ilmap:cut"
 
+enum {
+	NETTRACE_6 = 6
+};
+
+// Of a sequence point in version 6.
+enum point_flags {
+	POINT_FLUSHES_THREADS = 1,
+	POINT_FLUSHES_METADATA = 2,
+};
+
 enum block_kind {
 	BLOCK_NONE, // More bytes are needed.
 	BLOCK_EVENTS,
 	BLOCK_METADATA,
 	BLOCK_STACKS,
 	BLOCK_SEQUENCE_POINT,
+	BLOCK_THREADS,
+	BLOCK_REMOVED_THREADS,
+	BLOCK_IGNORED,
 	BLOCK_UNKNOWN,
 	BLOCK_JUNK, // Bytes that are no block.
 	BLOCK_END,
@@ -31,10 +45,13 @@ struct block {
 	enum block_state state;
 	struct cursor body;
 	uint64_t offset;
+	bool lost_sync; // Where blocks have no tags: the next one has to be searched for.
 };
 
 // Reads from the magic to the end of the Trace object. If the bytes run out, `overrun` is set and nothing else.
 struct ilmap_error *nettrace_read_header(struct cursor *c, struct trace_facts *facts);
+
+struct ilmap_error *nettrace_unsupported(uint32_t version);
 
 // Takes the block at `*position` of the piece and moves past it, unless it gives BLOCK_NONE.
 struct ilmap_error *nettrace_next_block(struct piece piece, size_t *position, struct block *ret);

@@ -1,8 +1,8 @@
 #include "parsers/nettrace/nettrace.h"
 
-#include <inttypes.h>
-
-#include "parsers/nettrace/sequences.h"
+#include "parsers/nettrace/framing_v6.h"
+#include "parsers/nettrace/integrity.h"
+#include "parsers/nettrace/machine.h"
 #include "parsers/nettrace/stacks.h"
 
 struct step {
@@ -26,14 +26,14 @@ struct reader {
 	struct {
 		struct trace_facts header; // Its format is NULL until it has been read.
 		struct metadata_table metadata;
-		bool done;
+		bool lost_sync, done;
 	} framing;
 	struct {
 		struct sequences sequences;
 		struct stack_table stacks;
-		bool has_header, ended;
-		bool in_junk;
-		uint64_t junk_offset;
+		struct integrity integrity;
+		struct machine machine;
+		bool has_header;
 	} emitting;
 };
 
@@ -47,7 +47,8 @@ static struct ilmap_error *create(struct record_sink *sink, void **ret)
 	struct reader *reader = calloc(1, sizeof(*reader));
 	if (!reader)
 		return error_no_memory();
-	reader->sink = sink;
+	reader->sink = reader->emitting.integrity.sink = reader->emitting.machine.sink = sink;
+	reader->emitting.machine.sequences = &reader->emitting.sequences;
 	sink->facts.format = "nettrace";
 	*ret = reader;
 	return NULL;
@@ -56,7 +57,8 @@ static struct ilmap_error *create(struct record_sink *sink, void **ret)
 static void destroy(void *context)
 {
 	struct reader *reader = context;
-	array_deinit(&reader->framing.metadata.types);
+	metadata_deinit(&reader->framing.metadata);
+	machine_deinit(&reader->emitting.machine);
 	sequences_deinit(&reader->emitting.sequences);
 	stacks_deinit(&reader->emitting.stacks);
 	free(reader);
@@ -65,7 +67,7 @@ static void destroy(void *context)
 static void batch_deinit(void *context)
 {
 	struct batch *batch = context;
-	array_deinit(&batch->metadata.types);
+	metadata_deinit(&batch->metadata);
 	array_deinit(&batch->steps);
 	array_deinit(&batch->events.records);
 	array_deinit(&batch->events.runs);
@@ -74,14 +76,18 @@ static void batch_deinit(void *context)
 static struct ilmap_error *frame_blocks(struct reader *reader, struct batch *batch, struct piece piece,
 					size_t *position)
 {
+	uint32_t version = batch->header.format_version;
 	while (!reader->framing.done) {
 		struct step step = {.sound = true};
-		TRY(nettrace_next_block(piece, position, &step.block));
+		if (version >= NETTRACE_6)
+			nettrace6_next_block(piece, reader->framing.lost_sync, position, &step.block);
+		else
+			TRY(nettrace_next_block(piece, position, &step.block));
 		if (step.block.kind == BLOCK_NONE)
 			return NULL;
-		if (step.block.kind == BLOCK_METADATA)
-			TRY(metadata_read_block(&reader->framing.metadata, batch->wanted, step.block.body,
-						&step.sound));
+		TRY(metadata_read_block(&reader->framing.metadata, batch->wanted, version, &step.block,
+					&step.sound));
+		reader->framing.lost_sync = step.block.lost_sync;
 		reader->framing.done = step.block.kind == BLOCK_NEXT_TRACE;
 		if (!ARRAY_PUSH(&batch->steps, step))
 			return error_no_memory();
@@ -116,9 +122,8 @@ static struct ilmap_error *decode(void *context)
 {
 	struct batch *batch = context;
 	ARRAY_FOREACH (step, &batch->steps) {
-		if (step->block.kind == BLOCK_METADATA)
-			TRY(metadata_read_block(&batch->metadata, batch->wanted, step->block.body,
-						&step->sound));
+		TRY(metadata_read_block(&batch->metadata, batch->wanted, batch->header.format_version,
+					&step->block, &step->sound));
 		if (step->block.kind == BLOCK_EVENTS)
 			TRY(events_decode(&batch->events, &step->block, &batch->metadata, &batch->header,
 					  &step->sound));
@@ -128,54 +133,24 @@ static struct ilmap_error *decode(void *context)
 }
 
 static struct ilmap_error *emit_runs(struct reader *reader, struct decoded_events *events, size_t from,
-				     size_t to)
+				     struct step *step)
 {
-	for (size_t i = from; i < to; i++) {
+	struct record_sink *sink = reader->sink;
+	for (size_t i = from; i < step->runs_end; i++) {
 		const struct event_run *run = &events->runs.items[i];
 		size_t first = i ? run[-1].records_end : 0, count = run->records_end - first;
 		struct record none, *records = count ? events->records.items + first : &none;
-		if (reader->sink->intern_stack)
-			TRY(stacks_translate(&reader->emitting.stacks, reader->sink, records, count));
-		TRY(sequences_push_run(&reader->emitting.sequences, reader->sink, run, records, count));
+		if (sink->intern_stack)
+			TRY(stacks_translate(&reader->emitting.stacks, sink, records, count));
+		if (sink->facts.format_version >= NETTRACE_6) {
+			TRY(machine_push_run(&reader->emitting.machine, run, records, count, &step->sound));
+			continue;
+		}
+		struct os_thread writer = {.id = run->thread, .pid = sink->facts.pid};
+		TRY(sequences_check_run(&reader->emitting.sequences, sink, writer, run, records, count));
+		TRY(sink->push(sink, records, count));
 	}
 	return NULL;
-}
-
-// Sequence numbers will keep the join from pairing across the damage. The loss is for a thread that writes no
-// more.
-static struct ilmap_error *report_damage(struct reader *reader, uint64_t offset, const struct block *block)
-{
-	struct record_sink *sink = reader->sink;
-	sink->facts.damaged = true;
-	TRY(sink->warn(sink, "damaged", "byte %" PRIu64 ": a damaged block was skipped, whole or in part",
-		       offset));
-	if (block && block->kind != BLOCK_EVENTS)
-		return NULL;
-	struct record loss = {
-		.kind = RECORD_UNPLACED_LOSS,
-		.time = reader->emitting.sequences.point_time,
-		.until = RECORD_END_OF_TIME,
-		.thread = RECORD_NO_THREAD,
-		.pid = RECORD_NO_PID,
-	};
-	return sink->push(sink, &loss, 1);
-}
-
-// Junk is damage once a block follows it. After the end tag, it may be no more than padding.
-static struct ilmap_error *note_position(struct reader *reader, const struct block *block)
-{
-	__auto_type state = &reader->emitting;
-	bool is_end = block->kind == BLOCK_END || block->kind == BLOCK_NEXT_TRACE;
-	if (block->kind == BLOCK_JUNK || is_end) {
-		if (!state->in_junk && !state->ended)
-			state->junk_offset = block->offset;
-		state->in_junk |= !is_end && block->state != BLOCK_CUT;
-		state->ended |= is_end && !state->in_junk;
-		return NULL;
-	}
-	bool skipped = state->in_junk || state->ended;
-	state->in_junk = state->ended = false;
-	return skipped ? report_damage(reader, state->junk_offset, NULL) : NULL;
 }
 
 static struct ilmap_error *emit_step(struct reader *reader, struct step *step)
@@ -184,40 +159,14 @@ static struct ilmap_error *emit_step(struct reader *reader, struct step *step)
 	const struct block *block = &step->block;
 	if (block->kind == BLOCK_STACKS && sink->intern_stack)
 		TRY(stacks_read_block(&reader->emitting.stacks, block->body, &step->sound));
-	if (block->kind == BLOCK_SEQUENCE_POINT) {
+	if (block->kind == BLOCK_SEQUENCE_POINT)
 		stacks_clear(&reader->emitting.stacks);
-		TRY(sequences_push_point(&reader->emitting.sequences, sink, block->body, &step->sound));
-	}
-	if (block->kind == BLOCK_UNKNOWN)
-		TRY(sink->warn(sink, "unknown_block",
-			       "byte %" PRIu64 ": a block of an unknown type was skipped", block->offset));
-	if (block->kind == BLOCK_NEXT_TRACE) {
-		sink->facts.damaged = true;
-		TRY(sink->warn(sink, "second_trace",
-			       "byte %" PRIu64 ": a second trace starts here, and was not read",
-			       block->offset + 1));
-	}
-	bool explained_by_cut = block->state == BLOCK_CUT && block->kind != BLOCK_EVENTS;
-	if (block->state == BLOCK_MISSIZED || (!step->sound && !explained_by_cut))
-		return report_damage(reader, block->offset, block);
-	return NULL;
-}
-
-static struct ilmap_error *emit_end(struct reader *reader, uint64_t size)
-{
-	struct record_sink *sink = reader->sink;
-	if (reader->emitting.ended && !reader->emitting.in_junk)
-		return NULL;
-	if (reader->emitting.ended)
-		return sink->warn(sink, "trailing_bytes",
-				  "byte %" PRIu64 ": bytes after the trace's end were ignored",
-				  reader->emitting.junk_offset + 1);
-	if (reader->emitting.in_junk)
-		TRY(report_damage(reader, reader->emitting.junk_offset, NULL));
-	sink->facts.cut = true;
-	return sink->warn(sink, "cut",
-			  "the trace is cut short: it stops at byte %" PRIu64 ", %.3f s after its start", size,
-			  (double)sink->facts.end_ns / 1e9);
+	if (sink->facts.format_version >= NETTRACE_6)
+		TRY(machine_read_block(&reader->emitting.machine, block, &step->sound));
+	else if (block->kind == BLOCK_SEQUENCE_POINT)
+		TRY(sequences_read_point(&reader->emitting.sequences, sink, block->body, &step->sound));
+	reader->emitting.integrity.safe_time = reader->emitting.sequences.point_time;
+	return integrity_leave_block(&reader->emitting.integrity, block, step->sound);
 }
 
 static struct ilmap_error *emit(void *reader_context, void *batch_context)
@@ -228,16 +177,21 @@ static struct ilmap_error *emit(void *reader_context, void *batch_context)
 	if (!reader->emitting.has_header && batch->header.format) {
 		reader->emitting.has_header = true;
 		*facts = batch->header;
+		// The trace of a whole machine has no process of its own.
+		facts->pointer_size = facts->pid == RECORD_NO_PID ? 0 : facts->pointer_size;
 	}
 	facts->events += batch->events.count;
 	size_t runs_done = 0;
 	ARRAY_FOREACH (step, &batch->steps) {
-		TRY(note_position(reader, &step->block));
-		TRY(emit_runs(reader, &batch->events, runs_done, step->runs_end));
+		TRY(integrity_enter_block(&reader->emitting.integrity, &step->block));
+		TRY(emit_runs(reader, &batch->events, runs_done, step));
 		runs_done = step->runs_end;
 		TRY(emit_step(reader, step));
 	}
-	return batch->last ? emit_end(reader, batch->end_offset) : NULL;
+	if (!batch->last)
+		return NULL;
+	TRY(universal_finish(&reader->emitting.machine.universal, reader->sink));
+	return integrity_finish(&reader->emitting.integrity, batch->end_offset);
 }
 
 const struct block_format nettrace_format = {

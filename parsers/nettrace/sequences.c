@@ -11,15 +11,17 @@ enum {
 
 struct thread_sequence {
 	uint64_t key;
-	uint32_t sequence; // The last one accounted for.
-	int64_t time;	   // When that was.
-	uint64_t point;	   // The count of sequence points at that time.
+	uint64_t definition; // Of the writer of the latest run.
+	uint32_t sequence;   // The last one accounted for.
+	int64_t time;	     // When that was.
+	uint64_t point;	     // The count of sequence points at that time.
 	UT_hash_handle hh;
 };
 
-static struct thread_sequence *find_thread(struct sequences *sequences, uint64_t id)
+static struct thread_sequence *find_thread(struct sequences *sequences, struct os_thread writer)
 {
-	struct thread_sequence *thread = HASH_GET_OR_ADD(sequences->threads, id);
+	struct thread_sequence *thread =
+		HASH_GET_OR_ADD(sequences->threads, writer.id ^ ((uint64_t)writer.pid << 32));
 	if (!thread)
 		return NULL;
 	if (!thread->sequence)
@@ -28,32 +30,34 @@ static struct thread_sequence *find_thread(struct sequences *sequences, uint64_t
 	return thread;
 }
 
-static struct ilmap_error *push_loss(struct record_sink *sink, const struct thread_sequence *thread,
-				     int64_t until, uint32_t count)
+static struct ilmap_error *push_loss(struct record_sink *sink, struct os_thread writer,
+				     const struct thread_sequence *thread, int64_t until, uint32_t count)
 {
+	bool placed = writer.id != RECORD_NO_THREAD;
 	struct record loss = {
-		.kind = RECORD_LOSS,
-		.time = MIN_OF(thread->time, until),
+		.kind = placed ? RECORD_LOSS : RECORD_UNPLACED_LOSS,
+		.time = placed ? MIN_OF(thread->time, until) : 0,
 		.until = until,
-		.thread = thread->key,
-		.pid = sink->facts.pid,
+		.thread = writer.id,
+		.pid = writer.pid,
 		.count = count,
 	};
 	return sink->push(sink, &loss, 1);
 }
 
-struct ilmap_error *sequences_push_run(struct sequences *sequences, struct record_sink *sink,
-				       const struct event_run *run, struct record *records, size_t count)
+struct ilmap_error *sequences_check_run(struct sequences *sequences, struct record_sink *sink,
+					struct os_thread writer, const struct event_run *run,
+					struct record *records, size_t count)
 {
-	struct thread_sequence *thread = find_thread(sequences, run->thread);
+	struct thread_sequence *thread = find_thread(sequences, writer);
 	if (!thread)
 		return error_no_memory();
 	int32_t missing = (int32_t)(run->first_sequence - thread->sequence - 1);
 	// A number that goes back is a new thread with an old id, which counts from 1.
 	if (missing > 0)
-		TRY(push_loss(sink, thread, run->first_time, (uint32_t)missing));
+		TRY(push_loss(sink, writer, thread, run->first_time, (uint32_t)missing));
 	else if (missing < 0 && run->first_sequence != 1)
-		TRY(push_loss(sink, thread, run->first_time, 0));
+		TRY(push_loss(sink, writer, thread, run->first_time, 0));
 
 	int64_t latest = thread->sequence ? thread->time : INT64_MIN;
 	for (struct record *record = records; record < records + count; record++) {
@@ -63,10 +67,11 @@ struct ilmap_error *sequences_push_run(struct sequences *sequences, struct recor
 			record->time = latest;
 		latest = record->time;
 	}
+	thread->definition = writer.definition;
 	thread->sequence = run->last_sequence;
 	thread->time = MAX_OF(latest, run->last_time);
 	sink->facts.end_ns = MAX_OF(sink->facts.end_ns, run->last_time);
-	return sink->push(sink, records, count);
+	return NULL;
 }
 
 // A sequence point lists every thread that lives, so an endless stream need not remember the others.
@@ -78,7 +83,29 @@ static void prune_threads(struct sequences *sequences)
 	sequences->kept_by_last_pruning = HASH_COUNT(sequences->threads);
 }
 
-struct ilmap_error *sequences_push_point(struct sequences *sequences, struct record_sink *sink,
+struct ilmap_error *sequences_check_thread(struct sequences *sequences, struct record_sink *sink,
+					   struct os_thread writer, uint32_t sequence, int64_t time)
+{
+	struct thread_sequence *thread = find_thread(sequences, writer);
+	if (!thread)
+		return error_no_memory();
+	// The number is only a lower bound, and says nothing of a later thread that has the same id.
+	if ((int32_t)(sequence - thread->sequence) <= 0 || writer.definition < thread->definition)
+		return NULL;
+	TRY(push_loss(sink, writer, thread, time, sequence - thread->sequence));
+	thread->sequence = sequence;
+	if (time != RECORD_END_OF_TIME)
+		thread->time = MAX_OF(thread->time, time);
+	return NULL;
+}
+
+struct ilmap_error *sequences_pass_point(struct sequences *sequences, struct record_sink *sink, int64_t time)
+{
+	sequences->point_time = time;
+	return sink->push(sink, &(struct record){.kind = RECORD_WATERMARK, .time = time}, 1);
+}
+
+struct ilmap_error *sequences_read_point(struct sequences *sequences, struct record_sink *sink,
 					 struct cursor body, bool *sound)
 {
 	int64_t time = trace_time(&sink->facts, cursor_u64(&body));
@@ -89,20 +116,11 @@ struct ilmap_error *sequences_push_point(struct sequences *sequences, struct rec
 	}
 	sequences->points++;
 	for (uint32_t i = 0; i < count; i++) {
-		struct thread_sequence *thread = find_thread(sequences, cursor_u64(&body));
-		if (!thread)
-			return error_no_memory();
-		// The number is only a lower bound.
-		uint32_t sequence = cursor_u32(&body);
-		if ((int32_t)(sequence - thread->sequence) > 0) {
-			TRY(push_loss(sink, thread, time, sequence - thread->sequence));
-			thread->sequence = sequence;
-			thread->time = MAX_OF(thread->time, time);
-		}
+		struct os_thread writer = {.id = cursor_u64(&body), .pid = sink->facts.pid};
+		TRY(sequences_check_thread(sequences, sink, writer, cursor_u32(&body), time));
 	}
-	sequences->point_time = time;
 	prune_threads(sequences);
-	return sink->push(sink, &(struct record){.kind = RECORD_WATERMARK, .time = time}, 1);
+	return sequences_pass_point(sequences, sink, time);
 }
 
 void sequences_deinit(struct sequences *sequences)

@@ -11,11 +11,9 @@ enum {
 
 bool object_begin(struct cursor *c, struct object_type *ret)
 {
-	static const uint8_t tags[] = {TAG_BEGIN_PRIVATE_OBJECT, TAG_BEGIN_PRIVATE_OBJECT, TAG_NULL};
-	for (size_t i = 0; i < COUNT_OF(tags); i++) {
-		if (cursor_u8(c) != tags[i])
-			return false;
-	}
+	uint8_t tag = cursor_u8(c);
+	if (!tag_begins_object(tag) || cursor_u8(c) != tag || cursor_u8(c) != TAG_NULL)
+		return false;
 	ret->version = cursor_u32(c);
 	ret->min_reader_version = cursor_u32(c);
 	ret->name_length = cursor_u32(c);
@@ -46,4 +44,26 @@ void trace_clock_decode(struct cursor *c, struct trace_facts *facts)
 	milliseconds += (int64_t)timegm(&utc) * 1000;
 	facts->has_start_utc = year >= FIRST_YEAR && utc.tm_year + 1900 <= LAST_YEAR;
 	facts->start_utc_ns = facts->has_start_utc ? milliseconds * 1000000 : 0;
+}
+
+struct ilmap_error *damaged_header(const struct cursor *c, const char *format)
+{
+	return c->overrun ? NULL : error_new(ERROR_FORMAT, "the %s header is damaged", format);
+}
+
+struct ilmap_error *trace_object_decode(struct cursor *c, const char *format, uint32_t version,
+					struct trace_facts *facts)
+{
+	struct trace_facts header = {.format = format, .format_version = version};
+	trace_clock_decode(c, &header);
+	uint32_t pointer_size = cursor_u32(c);
+	header.pid = cursor_u32(c);
+	cursor_u32(c); // The number of processors.
+	header.sample_interval_ns = cursor_u32(c);
+	if ((pointer_size != sizeof(uint32_t) && pointer_size != sizeof(uint64_t)) ||
+	    !header.ticks_per_second || cursor_u8(c) != TAG_END_OBJECT)
+		return damaged_header(c, format);
+	header.pointer_size = (uint8_t)pointer_size;
+	*facts = header;
+	return NULL;
 }

@@ -29,16 +29,16 @@ struct ilmap_error *stacks_read_block(struct stack_table *table, struct cursor b
 	return NULL;
 }
 
-static struct ilmap_error *intern(struct stack_table *table, struct record_sink *sink, struct file_stack *stack,
-				  unsigned pointer_size)
+struct ilmap_error *stacks_intern(struct stack_table *table, struct record_sink *sink, struct cursor frames,
+				  unsigned pointer_size, uint32_t *ret)
 {
-	size_t count = stack->size / pointer_size;
+	size_t count = cursor_left(&frames) / pointer_size;
 	if (!ARRAY_RESERVE(&table->frames, count))
 		return error_no_memory();
-	struct cursor c = cursor_over(table->bytes.items + stack->offset, stack->size);
 	for (size_t i = 0; i < count; i++)
-		table->frames.items[i] = cursor_pointer(&c, pointer_size);
-	return sink->intern_stack(sink, table->frames.items, count, &stack->sink_id);
+		table->frames.items[i] = cursor_pointer(&frames, pointer_size);
+	*ret = 0;
+	return count ? sink->intern_stack(sink, table->frames.items, count, ret) : NULL;
 }
 
 struct ilmap_error *stacks_translate(struct stack_table *table, struct record_sink *sink,
@@ -54,7 +54,9 @@ struct ilmap_error *stacks_translate(struct stack_table *table, struct record_si
 			continue;
 		}
 		if (!stack->sink_id)
-			TRY(intern(table, sink, stack, record->pointer_size));
+			TRY(stacks_intern(table, sink,
+					  cursor_over(table->bytes.items + stack->offset, stack->size),
+					  record->pointer_size, &stack->sink_id));
 		record->stack = stack->sink_id & RECORD_STACK_MASK;
 	}
 	return NULL;

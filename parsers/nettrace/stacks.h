@@ -20,6 +20,9 @@ struct stack_table {
 
 // Clears `*sound` if the block's body cannot be read to its end.
 struct ilmap_error *stacks_read_block(struct stack_table *table, struct cursor body, bool *sound);
+// Gives the sink's id of a stack, or 0 for an empty one.
+struct ilmap_error *stacks_intern(struct stack_table *table, struct record_sink *sink, struct cursor frames,
+				  unsigned pointer_size, uint32_t *ret);
 // Replaces the file's id in each event by the sink's, or by 0.
 struct ilmap_error *stacks_translate(struct stack_table *table, struct record_sink *sink,
 				     struct record *records, size_t count);

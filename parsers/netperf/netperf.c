@@ -1,0 +1,237 @@
+#include "parsers/netperf/netperf.h"
+
+#include "parsers/netperf/rows.h"
+#include "parsers/nettrace/integrity.h"
+#include "parsers/nettrace/metadata.h"
+#include "parsers/nettrace/stacks.h"
+#include "parsers/provider.h"
+
+struct step {
+	struct block block;
+	bool sound;
+	size_t records_end;
+};
+
+struct batch {
+	struct trace_facts header;
+	ARRAY(struct step) steps;
+	ARRAY(struct record) records;
+	uint64_t events, latest_ticks;
+	uint64_t end_offset;
+	bool last;
+};
+
+struct reader {
+	struct record_sink *sink;
+	struct {
+		struct trace_facts header; // Its format is NULL until it has been read.
+		struct metadata_table metadata;
+		ARRAY(uint32_t) metadata_offsets; // Before version 3; an offset's index serves as its id.
+		bool lost_sync, done;
+	} framing;
+	struct {
+		struct integrity integrity;
+		struct stack_table stacks;
+		bool has_header;
+	} emitting;
+};
+
+bool netperf_recognise(const uint8_t *head, size_t size)
+{
+	size_t magic_size = sizeof(SERIALIZATION_MAGIC) - 1;
+	if (size < magic_size || memcmp(head, SERIALIZATION_MAGIC, magic_size) != 0)
+		return false;
+	// TraceEvent's .etlx and .gcdump files have the same magic.
+	struct cursor c = cursor_at(cursor_over(head, size), magic_size);
+	struct object_type type;
+	return object_begin(&c, &type) ? netperf_is_trace_type(&type) : c.overrun;
+}
+
+static struct ilmap_error *create(struct record_sink *sink, void **ret)
+{
+	struct reader *reader = calloc(1, sizeof(*reader));
+	if (!reader)
+		return error_no_memory();
+	reader->sink = reader->emitting.integrity.sink = sink;
+	sink->facts.format = "netperf";
+	*ret = reader;
+	return NULL;
+}
+
+static void destroy(void *context)
+{
+	struct reader *reader = context;
+	metadata_deinit(&reader->framing.metadata);
+	array_deinit(&reader->framing.metadata_offsets);
+	stacks_deinit(&reader->emitting.stacks);
+	free(reader);
+}
+
+static void batch_deinit(void *context)
+{
+	struct batch *batch = context;
+	array_deinit(&batch->steps);
+	array_deinit(&batch->records);
+}
+
+static struct ilmap_error *define(struct reader *reader, struct cursor c, uint64_t offset, bool *sound)
+{
+	__auto_type state = &reader->framing;
+	if (state->header.format_version >= NETPERF_WITH_BLOCKS)
+		return metadata_read_row(&state->metadata, &reader->sink->wanted, c, sound);
+	const uint8_t *guid =
+		state->header.format_version < NETPERF_WITH_NAMES ? cursor_take(&c, GUID_SIZE) : NULL;
+	enum provider provider = guid ? provider_from_guid(guid) : provider_from_name(cursor_utf16(&c));
+	uint32_t event_id = cursor_u32(&c), id = (uint32_t)state->metadata_offsets.count;
+	if (c.overrun || id >= METADATA_ID_LIMIT || offset > UINT32_MAX) {
+		*sound = false;
+		return NULL;
+	}
+	if (!ARRAY_PUSH(&state->metadata_offsets, (uint32_t)offset))
+		return error_no_memory();
+	return metadata_define(&state->metadata, &reader->sink->wanted, id, provider, event_id);
+}
+
+static struct event_type find_type(const struct reader *reader, uint32_t id)
+{
+	if (reader->framing.header.format_version < NETPERF_WITH_BLOCKS) {
+		const uint32_t *offsets = reader->framing.metadata_offsets.items;
+		size_t count = reader->framing.metadata_offsets.count;
+		size_t index = PARTITION_POINT(i, count, offsets[i] < id);
+		id = index < count && offsets[index] == id ? (uint32_t)index : METADATA_ID_LIMIT;
+	}
+	return metadata_find(&reader->framing.metadata, id);
+}
+
+static struct ilmap_error *read_rows(struct reader *reader, struct batch *batch, struct step *step)
+{
+	const struct trace_facts *header = &reader->framing.header;
+	struct cursor c = step->block.body;
+	struct netperf_row row;
+	for (const uint8_t *start = c.pos; netperf_row_next(&c, &row); start = c.pos) {
+		if (!row.metadata_id) {
+			uint64_t offset = step->block.offset + (size_t)(start - step->block.body.pos);
+			TRY(define(reader, row.payload, offset, &step->sound));
+			continue;
+		}
+		struct event_type type = find_type(reader, row.metadata_id);
+		if (type.use == METADATA_UNDEFINED) {
+			step->sound = false;
+			continue;
+		}
+		batch->events++;
+		batch->latest_ticks = MAX_OF(batch->latest_ticks, row.ticks);
+		if (type.use == METADATA_SKIPPED)
+			continue;
+		struct record record = {
+			.time = trace_time(header, row.ticks),
+			.thread = row.thread,
+			.pid = header->pid,
+			.provider = type.provider,
+			.id = type.id,
+			.payload = row.payload.pos,
+			.size = (uint32_t)cursor_left(&row.payload),
+			.pointer_size = header->pointer_size & 0xfU,
+		};
+		if (!ARRAY_PUSH(&batch->records, record))
+			return error_no_memory();
+	}
+	step->sound &= c.overrun ? step->block.state == BLOCK_CUT : !cursor_left(&c);
+	return NULL;
+}
+
+static struct ilmap_error *frame_blocks(struct reader *reader, struct batch *batch, struct piece piece,
+					size_t *position)
+{
+	__auto_type state = &reader->framing;
+	while (!state->done) {
+		struct step step = {.sound = true};
+		if (state->header.format_version >= NETPERF_WITH_BLOCKS)
+			TRY(nettrace_next_block(piece, position, &step.block));
+		else
+			netperf_next_rows(piece, state->lost_sync, position, &step.block);
+		if (step.block.kind == BLOCK_NONE)
+			return NULL;
+		if (step.block.kind == BLOCK_EVENTS)
+			TRY(read_rows(reader, batch, &step));
+		state->lost_sync = step.block.lost_sync;
+		state->done = step.block.kind == BLOCK_NEXT_TRACE;
+		step.records_end = batch->records.count;
+		if (!ARRAY_PUSH(&batch->steps, step))
+			return error_no_memory();
+	}
+	*position = piece.size;
+	return NULL;
+}
+
+// Any row may be metadata, so every row has to be visited here, and making its record costs little more.
+static struct ilmap_error *frame(void *reader_context, void *batch_context, struct piece piece,
+				 size_t *consumed)
+{
+	struct reader *reader = reader_context;
+	struct batch *batch = batch_context;
+	batch->steps.count = batch->records.count = batch->events = 0;
+	batch->end_offset = piece.offset + piece.size;
+	batch->last = piece.last;
+	*consumed = 0;
+	if (!reader->framing.header.format) {
+		struct cursor c = cursor_over(piece.bytes, piece.size);
+		TRY(netperf_read_header(&c, &reader->framing.header));
+		if (c.overrun && !piece.last)
+			return NULL;
+		*consumed = piece.size - cursor_left(&c);
+	}
+	batch->header = reader->framing.header;
+	return frame_blocks(reader, batch, piece, consumed);
+}
+
+static struct ilmap_error *decode(UNUSED void *batch)
+{
+	return NULL;
+}
+
+static struct ilmap_error *push_records(struct reader *reader, struct record *records, size_t count)
+{
+	struct record_sink *sink = reader->sink;
+	for (struct record *record = records; sink->intern_stack && record < records + count; record++) {
+		uint32_t id;
+		TRY(stacks_intern(&reader->emitting.stacks, sink, netperf_stack(record->payload + record->size),
+				  record->pointer_size, &id));
+		record->stack = id & RECORD_STACK_MASK;
+	}
+	return sink->push(sink, records, count);
+}
+
+static struct ilmap_error *emit(void *reader_context, void *batch_context)
+{
+	struct reader *reader = reader_context;
+	struct batch *batch = batch_context;
+	struct integrity *integrity = &reader->emitting.integrity;
+	struct trace_facts *facts = &reader->sink->facts;
+	if (!reader->emitting.has_header && batch->header.format) {
+		reader->emitting.has_header = true;
+		*facts = batch->header;
+	}
+	facts->events += batch->events;
+	if (batch->events)
+		facts->end_ns = MAX_OF(facts->end_ns, trace_time(facts, batch->latest_ticks));
+	size_t done = 0;
+	ARRAY_FOREACH (step, &batch->steps) {
+		TRY(integrity_enter_block(integrity, &step->block));
+		if (step->records_end > done)
+			TRY(push_records(reader, batch->records.items + done, step->records_end - done));
+		done = step->records_end;
+		TRY(integrity_leave_block(integrity, &step->block, step->sound));
+	}
+	return batch->last ? integrity_finish(integrity, batch->end_offset) : NULL;
+}
+
+const struct block_format netperf_format = {
+	.create = create,
+	.destroy = destroy,
+	.batch_size = sizeof(struct batch),
+	.batch_deinit = batch_deinit,
+	.frame = frame,
+	.decode = decode,
+	.emit = emit,
+};
