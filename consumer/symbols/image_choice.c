@@ -83,6 +83,7 @@ static struct ilmap_error *choose(struct precompiled *p, struct process_images *
 	if (p->symbols)
 		TRY(symbols_candidates_for(p->symbols, module->module, &dlls));
 	struct image *chosen = NULL;
+	const struct dll *dll = NULL;
 	module->problem = NO_IMAGE_NOT_FOUND;
 	for (size_t i = 0; i < dlls.count; i++) {
 		struct image *image = NULL;
@@ -94,12 +95,18 @@ static struct ilmap_error *choose(struct precompiled *p, struct process_images *
 		}
 		if (image || (!chosen && (problem > module->problem || !module->path))) {
 			chosen = image;
-			module->dll = dlls.items[i];
+			dll = dlls.items[i];
+
 			module->problem = problem;
 			module->path = image ? image->file->key->path : dlls.items[i]->path;
 		}
 	}
-	return chosen ? accept(process, module, chosen) : NULL;
+	if (!chosen)
+		return NULL;
+	TRY(accept(process, module, chosen));
+	if (module->assumed && module->image)
+		memcpy(module->assumed->pdb_id, dll->pdb_id, PDB_ID_SIZE);
+	return NULL;
 }
 
 struct ilmap_error *module_images_try(struct precompiled *p, struct process_images *process,
@@ -129,7 +136,11 @@ static struct ilmap_error *module_of_path(struct precompiled *p, const struct pr
 		    (!*ret || strcmp(module->path, path) == 0))
 			*ret = module;
 	}
-	return *ret ? NULL : images_assume_module(p, process->process, path, ret);
+	struct ilmap_module *assumed = NULL;
+	if (!*ret)
+		TRY(images_assume_module(p, process->process, path, &assumed));
+	*ret = assumed ? assumed : *ret;
+	return NULL;
 }
 
 // The code of an image is in one section, so all of it lies as far from its place in the file.

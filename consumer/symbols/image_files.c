@@ -145,17 +145,6 @@ static struct module_images *module_named(const struct process_images *process, 
 	return found;
 }
 
-// A module that no event describes has no id, so only an accepted image vouches for its dll.
-static struct ilmap_error *verified_dlls(struct precompiled *p, struct process_images *process,
-					 struct module_images *module, struct dll_list *ret)
-{
-	if (module->module->index != ILMAP_NONE)
-		return symbols_dlls_of(p->symbols, module->module, ret);
-	TRY(module_images_try(p, process, module));
-	*ret = (struct dll_list){.items = &module->dll, .count = module->image != NULL};
-	return NULL;
-}
-
 static struct ilmap_error *find_assembly(struct precompiled *p, const struct image *image,
 					 struct image_assembly *ret)
 {
@@ -170,8 +159,10 @@ static struct ilmap_error *find_assembly(struct precompiled *p, const struct ima
 						   : "";
 	struct module_images *module = module_named(image->process, name);
 	struct dll_list dlls = {0};
+	if (module && module->assumed) // Its id comes with its image.
+		TRY(module_images_try(p, image->process, module));
 	if (module)
-		TRY(verified_dlls(p, image->process, module, &dlls));
+		TRY(symbols_dlls_of(p->symbols, module->module, &dlls));
 	for (size_t i = 0; i < dlls.count && !ret->dll; i++) {
 		if (!row || has_manifest_build(file, row, dlls.items[i])) {
 			ret->module = module->module;

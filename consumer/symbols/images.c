@@ -59,7 +59,7 @@ struct ilmap_error *module_images_describe(struct precompiled *p, struct module_
 }
 
 struct ilmap_error *images_assume_module(struct precompiled *p, const struct ilmap_process *process,
-					 const char *path, const struct ilmap_module **ret)
+					 const char *path, struct ilmap_module **ret)
 {
 	struct ilmap_module *module = ARENA_NEW(&p->arena, struct ilmap_module, 1);
 	const char *text = text_from_bytes(&p->arena, path, strlen(path));
@@ -97,7 +97,9 @@ static struct ilmap_error *assume_core_library(struct precompiled *p, struct pro
 	memmove(process->modules.items + 1, process->modules.items,
 		(process->modules.count - 1) * sizeof(void *));
 	process->modules.items[0] = core;
-	return images_assume_module(p, process->process, path, &core->module);
+	TRY(images_assume_module(p, process->process, path, &core->assumed));
+	core->module = core->assumed;
+	return NULL;
 }
 
 // Versions come in order of their start.

@@ -76,12 +76,13 @@ struct image_method {
 
 struct module_images {
 	const struct ilmap_module *module;
-	bool has_code;			 // Events list precompiled code of it.
+	struct ilmap_module *assumed; // The same, if no event describes it. It takes the id of an accepted dll.
+	bool has_code;		      // Events list precompiled code of it.
 	uint64_t plain_start, plain_end; // The range of the part that is not generic; 0 if there is none.
 	bool tried;
 	enum no_image problem;
-	const char *path;      // Of the file that was accepted, or that gave the reason.
-	const struct dll *dll; // The module's own, if an image was accepted.
+	const char *path; // Of the file that was accepted, or that gave the reason.
+
 	struct image *image;
 	struct ilmap_image status; // Made on demand.
 };
@@ -127,7 +128,7 @@ const char *no_image_name(enum no_image problem);
 struct ilmap_error *module_images_describe(struct precompiled *p, struct module_images *module);
 // A module that no event describes, and of which only the path is known.
 struct ilmap_error *images_assume_module(struct precompiled *p, const struct ilmap_process *process,
-					 const char *path, const struct ilmap_module **ret);
+					 const char *path, struct ilmap_module **ret);
 // How many of the listed versions start below an address.
 size_t listed_below(const struct process_images *process, uint64_t address);
 // One that starts exactly there, or NULL.

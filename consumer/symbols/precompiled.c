@@ -97,12 +97,13 @@ static enum no_image why_no_image(const struct precompiled *p, const struct ilma
 struct ilmap_error *precompiled_describe(struct precompiled *p, const struct ilmap_version *version,
 					 struct ilmap_code *code)
 {
+	code->version = version;
+	if ((code->table = version->table)) // A dump has brought it along.
+		return NULL;
 	ENTER(p);
 	struct image *image;
 	struct r2r_method method;
 	TRY(locate(p, version, &image, &method));
-	code->version = version;
-	code->table = NULL;
 	if (!image) {
 		code->no_table = no_image_name(why_no_image(p, version));
 		return NULL;

@@ -14,7 +14,7 @@
 struct copy {
 	struct logged logged;
 	struct text_decoder decoder;
-	struct bytes window;
+	struct bytes piece, window;
 	size_t written,
 		searched; // Of the window: what has been passed on, and where the next marker may start.
 	struct writer out;
@@ -24,6 +24,7 @@ static void copy_deinit(struct copy *copy)
 {
 	logged_deinit(&copy->logged);
 	text_decoder_deinit(&copy->decoder);
+	array_deinit(&copy->piece);
 	array_deinit(&copy->window);
 	writer_deinit(&copy->out);
 }
@@ -90,16 +91,15 @@ struct ilmap_error *ilmap_symbolicate(struct ilmap_symbols *symbols,
 {
 	const struct ilmap_symbolicate_options options = OPTIONS_FROM(struct ilmap_symbolicate_options, given);
 	CLEANUP(copy_deinit) struct copy copy = {.logged.symbols = symbols};
-	CLEANUP(freep) uint8_t *piece = malloc(READ_SIZE);
-	if (!piece || !ARRAY_RESERVE(&copy.window, READ_SIZE))
+	if (!ARRAY_RESERVE(&copy.piece, READ_SIZE) || !ARRAY_RESERVE(&copy.window, READ_SIZE))
 		return error_no_memory();
 	for (ssize_t size = -1; size;) {
-		size = read(input, piece, READ_SIZE);
+		size = read(input, copy.piece.items, READ_SIZE);
 		if (size < 0 && errno == EINTR)
 			continue;
 		if (size < 0)
 			return error_from_errno("cannot read the log");
-		if (!text_decode(&copy.decoder, piece, (size_t)size, &copy.window))
+		if (!text_decode(&copy.decoder, copy.piece.items, (size_t)size, &copy.window))
 			return error_no_memory();
 		TRY(advance(&copy, !size));
 		TRY(writer_flush(&copy.out, output));
