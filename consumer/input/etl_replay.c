@@ -212,6 +212,9 @@ struct ilmap_error *etl_replay(struct etl_recording *recording)
 	TRY(describe_recording(recording));
 	if (!recording->slots.count)
 		return NULL;
+	recording->reading->bytes_total = recording->reading->bytes_done;
+	ARRAY_FOREACH (file, &recording->files)
+		recording->reading->bytes_total += file->source ? file->offset : 0;
 	CLEANUP(replay_deinit)
 	struct replay replay = {
 		.recording = recording,

@@ -1,5 +1,6 @@
 #include "parsers/netperf/netperf.h"
 
+#include "parsers/netperf/padding.h"
 #include "parsers/netperf/rows.h"
 #include "parsers/nettrace/integrity.h"
 #include "parsers/nettrace/metadata.h"
@@ -16,9 +17,14 @@ struct batch {
 	struct trace_facts header;
 	ARRAY(struct step) steps;
 	ARRAY(struct record) records;
+	ARRAY(struct cursor) stacks; // One for each record, if they are wanted.
 	uint64_t events, latest_ticks;
 	uint64_t end_offset;
 	bool last;
+};
+
+struct metadata_row {
+	uint32_t offset, event_version;
 };
 
 struct reader {
@@ -26,7 +32,7 @@ struct reader {
 	struct {
 		struct trace_facts header; // Its format is NULL until it has been read.
 		struct metadata_table metadata;
-		ARRAY(uint32_t) metadata_offsets; // Before version 3; an offset's index serves as its id.
+		ARRAY(struct metadata_row) rows; // Before version 3; the index serves as the id.
 		bool lost_sync, done;
 	} framing;
 	struct {
@@ -62,7 +68,7 @@ static void destroy(void *context)
 {
 	struct reader *reader = context;
 	metadata_deinit(&reader->framing.metadata);
-	array_deinit(&reader->framing.metadata_offsets);
+	array_deinit(&reader->framing.rows);
 	stacks_deinit(&reader->emitting.stacks);
 	free(reader);
 }
@@ -72,6 +78,7 @@ static void batch_deinit(void *context)
 	struct batch *batch = context;
 	array_deinit(&batch->steps);
 	array_deinit(&batch->records);
+	array_deinit(&batch->stacks);
 }
 
 static struct ilmap_error *define(struct reader *reader, struct cursor c, uint64_t offset, bool *sound)
@@ -82,25 +89,22 @@ static struct ilmap_error *define(struct reader *reader, struct cursor c, uint64
 	const uint8_t *guid =
 		state->header.format_version < NETPERF_WITH_NAMES ? cursor_take(&c, GUID_SIZE) : NULL;
 	enum provider provider = guid ? provider_from_guid(guid) : provider_from_name(cursor_utf16(&c));
-	uint32_t event_id = cursor_u32(&c), id = (uint32_t)state->metadata_offsets.count;
+	uint32_t event_id = cursor_u32(&c), id = (uint32_t)state->rows.count;
+	struct metadata_row row = {.offset = (uint32_t)offset, .event_version = cursor_u32(&c)};
 	if (c.overrun || id >= METADATA_ID_LIMIT || offset > UINT32_MAX) {
 		*sound = false;
 		return NULL;
 	}
-	if (!ARRAY_PUSH(&state->metadata_offsets, (uint32_t)offset))
+	if (!ARRAY_PUSH(&state->rows, row))
 		return error_no_memory();
 	return metadata_define(&state->metadata, &reader->sink->wanted, id, provider, event_id);
 }
 
-static struct event_type find_type(const struct reader *reader, uint32_t id)
+static uint32_t id_of_row(const struct reader *reader, uint32_t offset)
 {
-	if (reader->framing.header.format_version < NETPERF_WITH_BLOCKS) {
-		const uint32_t *offsets = reader->framing.metadata_offsets.items;
-		size_t count = reader->framing.metadata_offsets.count;
-		size_t index = PARTITION_POINT(i, count, offsets[i] < id);
-		id = index < count && offsets[index] == id ? (uint32_t)index : METADATA_ID_LIMIT;
-	}
-	return metadata_find(&reader->framing.metadata, id);
+	const struct metadata_row *rows = reader->framing.rows.items;
+	size_t count = reader->framing.rows.count, index = PARTITION_POINT(i, count, rows[i].offset < offset);
+	return index < count && rows[index].offset == offset ? (uint32_t)index : METADATA_ID_LIMIT;
 }
 
 static struct ilmap_error *read_rows(struct reader *reader, struct batch *batch, struct step *step)
@@ -114,7 +118,9 @@ static struct ilmap_error *read_rows(struct reader *reader, struct batch *batch,
 			TRY(define(reader, row.payload, offset, &step->sound));
 			continue;
 		}
-		struct event_type type = find_type(reader, row.metadata_id);
+		uint32_t id = header->format_version < NETPERF_WITH_BLOCKS ? id_of_row(reader, row.metadata_id)
+									   : row.metadata_id;
+		struct event_type type = metadata_find(&reader->framing.metadata, id);
 		if (type.use == METADATA_UNDEFINED) {
 			step->sound = false;
 			continue;
@@ -133,7 +139,10 @@ static struct ilmap_error *read_rows(struct reader *reader, struct batch *batch,
 			.size = (uint32_t)cursor_left(&row.payload),
 			.pointer_size = header->pointer_size & 0xfU,
 		};
-		if (!ARRAY_PUSH(&batch->records, record))
+		if (header->format_version < NETPERF_WITH_NAMES)
+			netperf_trim_padding(&record, reader->framing.rows.items[id].event_version);
+		if (!ARRAY_PUSH(&batch->records, record) ||
+		    (reader->sink->intern_stack && !ARRAY_PUSH(&batch->stacks, row.stack)))
 			return error_no_memory();
 	}
 	step->sound &= c.overrun ? step->block.state == BLOCK_CUT : !cursor_left(&c);
@@ -170,7 +179,7 @@ static struct ilmap_error *frame(void *reader_context, void *batch_context, stru
 {
 	struct reader *reader = reader_context;
 	struct batch *batch = batch_context;
-	batch->steps.count = batch->records.count = batch->events = 0;
+	batch->steps.count = batch->records.count = batch->stacks.count = batch->events = 0;
 	batch->end_offset = piece.offset + piece.size;
 	batch->last = piece.last;
 	*consumed = 0;
@@ -190,16 +199,17 @@ static struct ilmap_error *decode(UNUSED void *batch)
 	return NULL;
 }
 
-static struct ilmap_error *push_records(struct reader *reader, struct record *records, size_t count)
+static struct ilmap_error *push_records(struct reader *reader, struct batch *batch, size_t first, size_t end)
 {
 	struct record_sink *sink = reader->sink;
-	for (struct record *record = records; sink->intern_stack && record < records + count; record++) {
+	struct record *records = batch->records.items;
+	for (size_t i = first; sink->intern_stack && i < end; i++) {
 		uint32_t id;
-		TRY(stacks_intern(&reader->emitting.stacks, sink, netperf_stack(record->payload + record->size),
-				  record->pointer_size, &id));
-		record->stack = id & RECORD_STACK_MASK;
+		TRY(stacks_intern(&reader->emitting.stacks, sink, batch->stacks.items[i],
+				  records[i].pointer_size, &id));
+		records[i].stack = id & RECORD_STACK_MASK;
 	}
-	return sink->push(sink, records, count);
+	return sink->push(sink, records + first, end - first);
 }
 
 static struct ilmap_error *emit(void *reader_context, void *batch_context)
@@ -219,7 +229,7 @@ static struct ilmap_error *emit(void *reader_context, void *batch_context)
 	ARRAY_FOREACH (step, &batch->steps) {
 		TRY(integrity_enter_block(integrity, &step->block));
 		if (step->records_end > done)
-			TRY(push_records(reader, batch->records.items + done, step->records_end - done));
+			TRY(push_records(reader, batch, done, step->records_end));
 		done = step->records_end;
 		TRY(integrity_leave_block(integrity, &step->block, step->sound));
 	}

@@ -54,7 +54,7 @@ bool netperf_row_next(struct cursor *c, struct netperf_row *ret)
 	ret->ticks = cursor_u64(&row);
 	cursor_take(&row, (size_t)2 * ACTIVITY_ID_SIZE);
 	ret->payload = cursor_split(&row, cursor_u32(&row));
-	cursor_take(&row, cursor_u32(&row)); // The stack.
+	ret->stack = cursor_split(&row, cursor_u32(&row));
 	if (!row.overrun && cursor_left(&row) < sizeof(uint32_t))
 		return true;
 	*c = before;

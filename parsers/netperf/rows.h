@@ -14,7 +14,7 @@ struct netperf_row {
 	// 0 in a row of metadata. Before version 3, the offset of that row in the file.
 	uint32_t metadata_id;
 	uint32_t thread;
-	struct cursor payload;
+	struct cursor payload, stack;
 };
 
 bool netperf_is_trace_type(const struct object_type *type);
@@ -26,9 +26,3 @@ void netperf_next_rows(struct piece piece, bool lost_sync, size_t *position, str
 
 // False at the end. If that lies inside a row, `overrun` is set; if a row makes no sense, `c` stays before it.
 bool netperf_row_next(struct cursor *c, struct netperf_row *ret);
-
-// The stack that follows the payload of a row that netperf_row_next gave.
-static inline struct cursor netperf_stack(const uint8_t *payload_end)
-{
-	return cursor_over(payload_end + sizeof(uint32_t), load_u32(payload_end));
-}
