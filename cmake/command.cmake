@@ -1,9 +1,6 @@
 # The command. It links the sealed library, so it can use nothing but the public API.
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/cli/main.c)
-  return()
-endif()
 list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
 add_library(ilmap_subcommands OBJECT ${command_sources})
 target_link_libraries(ilmap_subcommands PUBLIC ilmap_flags)
@@ -14,8 +11,8 @@ function(ilmap_add_client target)
   add_executable(${target} ${ARGN})
   if(ilmap_archives)
     add_dependencies(${target} ilmap_static)
-    set(library $<TARGET_FILE:ilmap_static>)
-    target_link_libraries(${target} PRIVATE ilmap_subcommands ${library} ${ilmap_archives} -pthread m)
+    target_link_libraries(${target} PRIVATE ilmap_subcommands $<TARGET_FILE:ilmap_static>
+      -Wl,--start-group ${ilmap_archives} -Wl,--end-group -pthread m)
     set_target_properties(${target} PROPERTIES LINK_DEPENDS ${ilmap_sealed_object})
     target_link_options(${target} PRIVATE LINKER:--gc-sections)
   else()
@@ -24,6 +21,7 @@ function(ilmap_add_client target)
 endfunction()
 
 ilmap_add_client(ilmap_command cli/main.c)
-set_target_properties(ilmap_command PROPERTIES OUTPUT_NAME ilmap RUNTIME_OUTPUT_DIRECTORY ${CMAKE_INSTALL_BINDIR})
+set_target_properties(ilmap_command PROPERTIES OUTPUT_NAME ilmap EXPORT_NAME command
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_INSTALL_BINDIR})
 file(CREATE_LINK ${CMAKE_INSTALL_BINDIR}/ilmap ${PROJECT_BINARY_DIR}/ilmap SYMBOLIC)
 add_executable(ilmap::command ALIAS ilmap_command)

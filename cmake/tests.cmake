@@ -28,3 +28,8 @@ foreach(source ${fuzz_targets})
   target_link_libraries(${name} PRIVATE ilmap_objects)
   target_compile_options(${name} PRIVATE -Wno-missing-prototypes) # libFuzzer has no C header.
 endforeach()
+
+# The tests build the examples against an installed tree. Here they get the project's warnings.
+file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c)
+add_library(ilmap_examples OBJECT ${example_sources})
+target_link_libraries(ilmap_examples PRIVATE ilmap_flags)
