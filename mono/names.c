@@ -74,28 +74,39 @@ static void write_signature(struct writer *out, MonoMethodSignature *signature)
 	write_text(out, ")");
 }
 
-// The reflection name is "(wrapper KIND) Space.Outer+Inner`1[Argument]:Name[Argument] (parameters)", and the
+// Finds the dot before the method's name. The name may hold dots, and may also occur among the type's
+// arguments.
+static const char *end_of_type(const char *text, const char *name)
+{
+	for (int depth = 0; *text; text++) {
+		depth += (*text == '[') - (*text == ']');
+		if (!depth && *text == '.' && text_starts_with(text + 1, name) &&
+		    strspn(text + 1 + strlen(name), "[("))
+			break;
+	}
+	return text;
+}
+
+// The reflection name is "(wrapper KIND) Space.Outer`1+Inner[Argument].Name[Argument](parameters)", and the
 // only public source of a type's name in this form.
 bool method_names_init(struct method_names *names, MonoMethod *method)
 {
 	CLEANUP(mono_freep) char *full = mono_method_get_reflection_name(method);
 	*names = (struct method_names){.name = mono_method_get_name(method)};
 	bool is_wrapper = text_starts_with(full, "(wrapper ");
-	const char *type = is_wrapper ? strchr(full, ')') + strlen(") ") : full, *colon = strchrnul(type, ':');
-	while (*colon && !text_starts_with(colon + 1, names->name))
-		colon = strchrnul(colon + 1, ':');
+	const char *type = is_wrapper ? strchr(full, ')') + strlen(") ") : full;
+	const char *end = end_of_type(type, names->name);
 
 	if (text_starts_with(full, "(wrapper dynamic-method)")) {
 		names->flags = CLR_METHOD_DYNAMIC;
 		write_text(&names->type, "dynamicClass");
 	} else {
-		const char *arguments = *colon ? colon + 1 + strlen(names->name) : colon;
-		bool is_generic =
-			memchr(type, '[', (size_t)(colon - type)) || (*arguments && *arguments != ' ');
+		const char *arguments = *end ? end + 1 + strlen(names->name) : end;
+		bool is_generic = memchr(type, '[', (size_t)(end - type)) || *arguments == '[';
 		names->flags = (is_wrapper ? CLR_METHOD_HELPER : 0) | (is_generic ? CLR_METHOD_GENERIC : 0);
-		if (memmem(arguments, strcspn(arguments, " "), "_REF", strlen("_REF")))
+		if (memmem(arguments, strcspn(arguments, "("), "_REF", strlen("_REF")))
 			names->flags |= CLR_METHOD_SHARED_GENERIC;
-		write_type_name(&names->type, type, (size_t)(colon - type), &names->flags);
+		write_type_name(&names->type, type, (size_t)(end - type), &names->flags);
 	}
 	MonoMethodSignature *signature = mono_method_signature(method);
 	if (signature)

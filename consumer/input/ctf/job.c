@@ -6,9 +6,7 @@
 
 enum {
 	// A worker takes about as long to start as to read 1 MiB, and its output is held until it ends.
-	SMALLEST_JOB = 2 * MIB,
-	LARGEST_JOB = 8 * MIB,
-	WANTED_JOBS = 16,
+	JOB_SIZE = 4 * MIB,
 	COPY_SIZE = 128 * KIB,
 };
 
@@ -27,11 +25,11 @@ static bool may_follow(const struct indexed_packet *first, const struct indexed_
 }
 
 // `last_job` notes, for each stream, the first packet of the latest job that has it.
-static struct job next_job(struct job rest, uint64_t wanted_size, const struct indexed_packet **last_job)
+static struct job next_job(struct job rest, const struct indexed_packet **last_job)
 {
 	struct job job = {.packets = rest.packets};
 	size_t streams = 0;
-	for (uint64_t size = 0; job.count < rest.count && size < wanted_size; job.count++) {
+	for (uint64_t size = 0; job.count < rest.count && size < JOB_SIZE; job.count++) {
 		const struct indexed_packet *packet = &job.packets[job.count];
 		streams += last_job[packet->stream] != job.packets;
 		if (!may_follow(job.packets, packet) || streams > WORKER_STREAM_LIMIT)
@@ -53,13 +51,11 @@ struct ilmap_error *jobs_plan(const struct ctf_index *index, struct jobs *ret)
 	struct job rest = {.packets = index->packets.items, .count = index->packets.count};
 	if (!rest.count)
 		return NULL;
-	uint64_t wanted_size = job_size(rest) / WANTED_JOBS;
-	wanted_size = MIN_OF(MAX_OF(wanted_size, SMALLEST_JOB), LARGEST_JOB);
 	CLEANUP(freep) const struct indexed_packet **last_job = calloc(index->stream_count, sizeof(*last_job));
 	if (!last_job)
 		return error_no_memory();
 	while (rest.count) {
-		struct job job = next_job(rest, wanted_size, last_job);
+		struct job job = next_job(rest, last_job);
 		if (!ARRAY_PUSH(ret, job))
 			return error_no_memory();
 		rest.packets += job.count;
