@@ -11,10 +11,11 @@ from pathlib import Path
 from harness import Cost, Row
 from recordings import FLOOD_EVENTS, LOADS_AND_MAPS, SAMPLES, shape_program
 from support import dotnet
-from support.project import ILMAP, dump
-from support.recording import dotnet_trace
+from support.project import ILMAP, ROOT, dump
+from support.recording import build_for, dotnet_trace
 
-STALLED_METHODS = (1_000, 25_000, 200_000)
+STALLED_METHODS = (25_000, 200_000)
+OLD_RUNTIME = "8.0.15"
 
 
 def run_collector(*command: object) -> Cost:
@@ -45,8 +46,7 @@ def flood() -> Row:
                max_mib=10)
 
 
-def stalls(methods: int) -> Iterator[Row]:
-    command = dotnet.command(shape_program("stalled"), methods)
+def stalls(name: str, command: list[str]) -> Iterator[Row]:
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as target:
         def longest_pauses() -> list[Cost]:
             assert target.stdin and target.stdout
@@ -60,10 +60,13 @@ def stalls(methods: int) -> Iterator[Row]:
 
         without = pauses_under("--no-rundown")
         for thread, ours, baseline in zip(("compiling", "running"), pauses_under(), without):
-            yield Row(f"{methods:,} methods: longest pause of a {thread} thread", ours, baseline, "--no-rundown")
+            yield Row(f"{name}: longest pause of a {thread} thread", ours, baseline, "--no-rundown")
 
 
 def rows() -> Iterator[Row]:
     yield flood()
-    for methods in STALLED_METHODS:
-        yield from stalls(methods)
+    for version in (dotnet.framework().name, OLD_RUNTIME):
+        with tempfile.TemporaryDirectory() as folder:
+            command = build_for(version, ROOT / "bench" / "shapes" / "stalled", Path(folder))
+            for methods in STALLED_METHODS:
+                yield from stalls(f".NET {version}, {methods:,} methods", [*map(str, command), str(methods)])

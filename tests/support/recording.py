@@ -37,9 +37,10 @@ def output_of(command, **options):
 
 
 def build_for(version, program, folder):
-    """Builds a program against an old runtime, and gives the command that runs it there."""
-    framework, dll = runtime(version), folder / f"{program}.dll"
-    arguments = [str(word) for word in dotnet.compiler_arguments(dotnet.PROGRAMS / program, dll)]
+    """Builds a program against the dlls of one runtime, and gives the command that runs it there."""
+    source = dotnet.PROGRAMS / program
+    framework, dll = runtime(version), folder / f"{source.name}.dll"
+    arguments = [str(word) for word in dotnet.compiler_arguments(source, dll)]
     output_of([need("dotnet"), dotnet.compiler(), *(word for word in arguments if not word.startswith("-r:")),
                *(f"-r:{path}" for path in framework.glob("System*.dll"))])
     dll.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {

@@ -9,16 +9,15 @@ using System.Threading;
 
 static class Program
 {
-    const int MethodsPerType = 500;
+    const int MethodsPerAssembly = 500;
 
     static void CompileMethods(int count)
     {
-        var module = AssemblyBuilder.DefineDynamicAssembly(new AssemblyName("many"), AssemblyBuilderAccess.Run)
-            .DefineDynamicModule("many");
-        for (int done = 0; done < count; done += MethodsPerType)
+        for (int done = 0; done < count; done += MethodsPerAssembly)
         {
-            var type = module.DefineType("Many.Type" + done);
-            for (int i = 0; i < MethodsPerType; i++)
+            var type = AssemblyBuilder.DefineDynamicAssembly(new AssemblyName("many" + done), AssemblyBuilderAccess.Run)
+                .DefineDynamicModule("many").DefineType("Many.Type" + done);
+            for (int i = 0; i < MethodsPerAssembly; i++)
                 type.DefineMethod("Method" + i, MethodAttributes.Public | MethodAttributes.Static)
                     .GetILGenerator().Emit(OpCodes.Ret);
             foreach (var method in type.CreateType().GetMethods(BindingFlags.Public | BindingFlags.Static))
@@ -26,8 +25,17 @@ static class Program
         }
     }
 
-    static void CompileOne()
+    static readonly Type[] enums = Array.FindAll(typeof(object).Assembly.GetTypes(),
+        type => type.IsEnum && !type.ContainsGenericParameters);
+    static int compiled;
+
+    public static void Fresh<T, U>() { }
+
+    // An ordinary method and a dynamic one take different locks.
+    static void CompileTwo()
     {
+        Type[] pair = { enums[compiled % enums.Length], enums[compiled++ / enums.Length] };
+        typeof(Program).GetMethod(nameof(Fresh)).MakeGenericMethod(pair).Invoke(null, null);
         var method = new DynamicMethod("One", typeof(void), Type.EmptyTypes);
         method.GetILGenerator().Emit(OpCodes.Ret);
         method.CreateDelegate<Action>()();
@@ -54,7 +62,7 @@ static class Program
     static void Main(string[] args)
     {
         CompileMethods(int.Parse(args[0]));
-        StrongBox<long> compiling = Watch(CompileOne), running = Watch(() => { });
+        StrongBox<long> compiling = Watch(CompileTwo), running = Watch(() => { });
         Thread.Sleep(300);
         while (Console.ReadLine() != null)
             Console.WriteLine($"{Take(compiling)} {Take(running)}");

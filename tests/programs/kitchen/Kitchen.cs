@@ -100,15 +100,23 @@ static class Cook
         Drop(() => throw new NotSupportedException()); // lambda
     }
 
-    static int Taste(int spoons) => Drop(spoons) + 1; // outer inline
-
-    static int Drop(int spoons) => Spill(spoons) + 1; // inner inline
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    static void Taste(int spoons)
+    {
+        plate = null;
+        Spill(spoons); // inlined
+        plate = oven;
+    }
 
     [MethodImpl(Kept)]
-    static int Spill(int spoons) => throw new DataMisalignedException();
+    static void Spill(int spoons)
+    {
+        if (spoons > 0)
+            throw new DataMisalignedException();
+    }
 
     [MethodImpl(Kept | MethodImplOptions.AggressiveOptimization)]
-    static void Serve(int guests) => plate = Taste(guests);
+    static void Serve(int guests) => Taste(guests); // inlining
 
     static void Main()
     {
