@@ -5,15 +5,22 @@
 #include <stddef.h>
 #include <unistd.h>
 
-static const char *_Atomic doomed_path;
+// No command has more outputs.
+enum {
+	MAX_DOOMED_PATHS = 2
+};
+
+static const char *_Atomic doomed_paths[MAX_DOOMED_PATHS];
 static atomic_bool deferring;
 static atomic_int noted_signal;
 
 static void die_of(int number)
 {
-	const char *path = doomed_path;
-	if (path)
-		unlink(path);
+	for (size_t i = 0; i < MAX_DOOMED_PATHS; i++) {
+		const char *path = doomed_paths[i];
+		if (path)
+			unlink(path);
+	}
 	signal(number, SIG_DFL);
 	raise(number);
 }
@@ -38,10 +45,25 @@ static void catch_signals(void)
 	}
 }
 
+static void replace_doomed(const char *old_path, const char *new_path)
+{
+	for (size_t i = 0; i < MAX_DOOMED_PATHS; i++) {
+		if (doomed_paths[i] == old_path) {
+			doomed_paths[i] = new_path;
+			return;
+		}
+	}
+}
+
 void interrupt_removes(const char *path)
 {
-	doomed_path = path;
+	replace_doomed(NULL, path);
 	catch_signals();
+}
+
+void interrupt_spares(const char *path)
+{
+	replace_doomed(path, NULL);
 }
 
 void interrupt_defer(void)

@@ -3,8 +3,9 @@
 
 #include <stdbool.h>
 
-// Names a file to remove first, or NULL for none. The string must last until it is replaced.
+// Names a file to remove first. The string must last until it is passed to interrupt_spares.
 void interrupt_removes(const char *path);
+void interrupt_spares(const char *path);
 
 // Until interrupt_resume, a signal is only noted, for work that must unwind by itself.
 void interrupt_defer(void);

@@ -19,7 +19,7 @@ static bool is_file(const char *path, const struct stat *file)
 	return !failed && status.st_dev == file->st_dev && status.st_ino == file->st_ino;
 }
 
-static bool is_an_input(const struct invocation *invocation, const struct stat *file)
+static bool is_an_input(const struct invocation *invocation, const char *path, const struct stat *file)
 {
 	for (size_t i = 0; i < invocation->argument_count; i++) {
 		if (is_file(invocation->arguments[i], file))
@@ -27,8 +27,8 @@ static bool is_an_input(const struct invocation *invocation, const struct stat *
 	}
 	for (size_t i = 0; i < invocation->given_count; i++) {
 		const struct given_option *given = &invocation->given[i];
-		if (given->option->argument && strcmp(given->option->name, "output") != 0 &&
-		    is_file(given->value, file))
+		if (given->option->argument && given->value != path &&
+		    strcmp(given->option->name, "output") != 0 && is_file(given->value, file))
 			return true;
 	}
 	return false;
@@ -81,7 +81,7 @@ enum exit_status output_open(struct output *output, const struct invocation *inv
 	output->name = path;
 	struct stat status;
 	bool exists = stat(path, &status) == 0;
-	if (exists && S_ISREG(status.st_mode) && is_an_input(invocation, &status))
+	if (exists && S_ISREG(status.st_mode) && is_an_input(invocation, path, &status))
 		return fail("%s: is an input, and will not be replaced", path);
 	if (exists && (!S_ISREG(status.st_mode) || names_descriptor(path))) {
 		output->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
@@ -120,7 +120,7 @@ void output_deinit(struct output *output)
 	if (output->opened && output->temporary_path)
 		unlink(output->temporary_path);
 	if (output->temporary_path)
-		interrupt_removes(NULL);
+		interrupt_spares(output->temporary_path);
 	free(output->temporary_path);
 	free(output->final_path);
 	*output = (struct output){0};

@@ -35,6 +35,9 @@ enum record_kind {
 	RECORD_LOSS,
 	// The same, where the range is only the whole recording because the trace does not say when.
 	RECORD_UNPLACED_LOSS,
+	// Like RECORD_LOSS, where all that one CPU wrote in the range is missing. What is there comes from
+	// others.
+	RECORD_CPU_LOSS,
 	// No record that follows is earlier than `time`. The end of the input needs none.
 	RECORD_WATERMARK,
 };
@@ -96,6 +99,7 @@ struct trace_facts {
 // One thread calls a sink at a time, but `wanted` may be read from any.
 struct record_sink {
 	struct event_filter wanted;
+	const struct event_filter *stacks_wanted; // Set with `intern_stack`. Other events need no stack.
 	struct trace_facts facts;
 	// Copies what it keeps. Only wanted events may be pushed.
 	struct ilmap_error *(*push)(struct record_sink *sink, const struct record *records, size_t count);

@@ -68,16 +68,16 @@ static bool join_burst(const struct event *event, bool dynamic)
 	if (process->exiting)
 		return same_thread || !dynamic;
 	bool paused = record->time - burst->last_ns > BURST_PAUSE_NS;
-	if (!same_thread && dynamic && !burst->only_dynamic && !paused)
+	if (!same_thread && dynamic && burst->beyond_dynamic && !paused)
 		return false;
 	if (!same_thread || paused) {
 		burst->thread = record->thread;
 		burst->first_ns = record->time;
-		burst->only_dynamic = true;
+		burst->beyond_dynamic = false;
 		burst->versions.count = 0;
 	}
 	burst->last_ns = record->time;
-	burst->only_dynamic &= dynamic;
+	burst->beyond_dynamic |= !dynamic;
 	return true;
 }
 
@@ -97,8 +97,7 @@ static void begin_exit(struct process_record *process, int64_t time)
 	if (process->exiting)
 		return;
 	struct unload_burst *burst = &process->burst;
-	bool exit_began_burst =
-		!burst->only_dynamic && burst->last_ns && time - burst->last_ns <= BURST_PAUSE_NS;
+	bool exit_began_burst = burst->beyond_dynamic && time - burst->last_ns <= BURST_PAUSE_NS;
 	process->exiting = true;
 	process->process.exit_ns = exit_began_burst ? burst->first_ns : time;
 	ARRAY_FOREACH (version, &burst->versions) {

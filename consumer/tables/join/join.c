@@ -23,7 +23,10 @@ struct ilmap_error *join_bad_payload(struct join *join, const struct event *even
 static struct ilmap_error *apply_loss(struct join *join, const struct record *loss)
 {
 	join->lost_until = MAX_OF(join->lost_until, loss->until);
-	if (loss->kind == RECORD_UNPLACED_LOSS)
+	// A thread that writes back to back on another CPU loses nothing in between.
+	if (loss->kind == RECORD_CPU_LOSS)
+		join->all_lost_until = MAX_OF(join->all_lost_until, loss->time);
+	if (loss->kind != RECORD_LOSS)
 		join->unplaced_until = MAX_OF(join->unplaced_until, loss->until);
 	else if (loss->thread == RECORD_NO_THREAD)
 		join->all_lost_until = MAX_OF(join->all_lost_until, loss->until);
@@ -182,6 +185,7 @@ struct ilmap_error *join_create(struct ilmap *map, struct join_options options, 
 	join->sink.push = push;
 	join->sink.warn = warn;
 	join->sink.intern_stack = options.tap && options.tap->intern_stack ? intern_stack : NULL;
+	join->sink.stacks_wanted = options.tap ? &options.tap->wanted : NULL;
 	choose_events(&join->sink.wanted, options.tap);
 	*ret = join;
 	return NULL;

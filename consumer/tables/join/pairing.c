@@ -63,11 +63,10 @@ static void release_method_slot(struct join *join, struct slot *slot)
 		free_slot(join, slot);
 }
 
-// Whether events of any thread may be missing since `since`.
-static bool is_blind(const struct join *join, int64_t since, int64_t now)
+// Only a profiler gives an untiered method a second body, and that has another id.
+static bool is_only_body(const struct ilmap_version *version, const struct clr_map *map)
 {
-	return join->all_lost_until >= since ||
-	       (join->unplaced_until >= since && now - since > BACK_TO_BACK_NS);
+	return version->tier <= ILMAP_TIER_OPTIMIZED && !version->native_version && !map->rejit_id;
 }
 
 // For a map and a method event that are neighbours in a slot. From .NET 7 on their ids settle the question.
@@ -79,9 +78,13 @@ static bool is_pair(const struct join *join, const struct slot *slot, const stru
 	if (map->has_il_version && MIN_OF(map->rejit_id, ILMAP_NONE) != version->native_version)
 		return false;
 	// Ids prove nothing where they are reused, as those of dynamic and collectible code are.
-	bool proven = map->has_il_version && !version_is_dynamic(version) &&
-		      version->module->collectible != ILMAP_YES;
-	return proven || (!slot->crowded && !is_blind(join, since, now));
+	bool ids_last = !version_is_dynamic(version) && version->module->collectible != ILMAP_YES;
+	if (map->has_il_version && ids_last)
+		return true;
+	if (slot->crowded || join->all_lost_until >= since)
+		return false;
+	return join->unplaced_until < since || now - since <= BACK_TO_BACK_NS ||
+	       (ids_last && is_only_body(version, map));
 }
 
 static struct ilmap_error *take_held_map(struct join *join, struct slot *slot, struct ilmap_version *version,

@@ -70,7 +70,7 @@ struct name_entry {
 struct unload_burst {
 	uint64_t thread;
 	int64_t first_ns, last_ns;
-	bool only_dynamic;
+	bool beyond_dynamic; // It has other unloads than those of dynamic methods.
 	ARRAY(struct ilmap_version *) versions;
 };
 
