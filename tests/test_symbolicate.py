@@ -1,7 +1,6 @@
 """`ilmap symbolicate` must turn a log made without PDBs into the one that the runtime writes with them."""
 
 import json
-import os
 import random
 import re
 import select
@@ -21,7 +20,7 @@ def log_of(dll):
     config = json.loads(dll.with_suffix(".runtimeconfig.json").read_text())
     config["runtimeOptions"]["configProperties"][SHOW_OFFSETS] = True
     dll.with_suffix(".runtimeconfig.json").write_text(json.dumps(config))
-    return subprocess.check_output(dotnet.command(dll, "log"), env={**os.environ, "DOTNET_TieredPGO": "0"}).decode()
+    return subprocess.check_output(dotnet.command(dll, "log")).decode()
 
 
 def logs_of(folder, *options):
@@ -46,8 +45,9 @@ def frame_with(log, text):
 
 
 def test_every_frame_comes_out_as_with_pdbs(logs):
-    for shape in ("..ctor(", "..cctor(", "Page`1.Post[TValue,TNote](", "<Scenarios>b__", ">g__Local|", "+MoveNext()",
-                  ".Settle(String", "Überweise", "Byte* raw", "IComparable<Ledger.Account>.CompareTo", "Stream("):
+    for shape in ("..ctor(", "..cctor(", "Page`1.Post[TValue,TNote](", "<Scenarios>b__", ">g__Local|",
+                  "+MoveNext()", ".Settle(String", "Überweise", "Byte* raw", "Stream(",
+                  "IComparable<Ledger.Account>.CompareTo"):
         assert ":token 0x" in frame_with(logs.bare, shape)
     output, warnings = symbolicate(logs.bare, logs.symbols)
     assert output == logs.full
@@ -65,10 +65,11 @@ def test_every_framework_frame_matches_its_dll(logs):
 
 
 def test_file_and_output_options(logs, tmp_path):
+    command = ("symbolicate", "--symbols", logs.symbols)
     (tmp_path / "in.log").write_text(logs.bare)
-    done = run("symbolicate", "--symbols", logs.symbols, tmp_path / "in.log", "-o", tmp_path / "out.log", "--quiet")
+    done = run(*command, tmp_path / "in.log", "-o", tmp_path / "out.log", "--quiet")
     assert ((tmp_path / "out.log").read_text(), done.stdout, done.stderr) == (logs.full, "", "")
-    assert "missing.log" in run("symbolicate", "--symbols", logs.symbols, tmp_path / "missing.log", status=1).stderr
+    assert "missing.log" in run(*command, tmp_path / "missing.log", status=1).stderr
     assert "--symbols" in run("symbolicate", tmp_path / "in.log", status=2).stderr
 
 
@@ -84,7 +85,7 @@ FORMS = {
     "prefixed": lambda log: "".join(f"12:00:01 app[7]: {line.strip()}\n" for line in log.splitlines()),
     "one_line": lambda log: log.replace("\n", " ") * 300,
     "json": lambda log: json.dumps({"error": log.rstrip()}, ensure_ascii=False),
-    "json_lines": lambda log: "".join(json.dumps({"log": line}) + "\n" for line in log.splitlines(keepends=True)),
+    "json_lines": lambda log: "".join(json.dumps({"log": line}) + "\n" for line in log.splitlines(True)),
     "system_text_json": as_system_text_json,
     "json_in_json": lambda log: json.dumps({"log": as_system_text_json(log)}),
     "xml": lambda log: f"<exception>{escape(log.rstrip())}</exception>",

@@ -34,12 +34,14 @@ def ledger(folder, *options):
     return dotnet.install(dotnet.build("ledger", f"-r:{rules}", *options), folder)
 
 
-def crossgen(folder, *options, arch="x64"):
+def crossgen(folder, *options, arch="x64", csc=()):
     """Like ledger, with native code."""
-    il = ledger(folder.with_name(folder.name + "-il")).parent
+    il = ledger(folder.with_name(folder.name + "-il"), *csc).parent
     shutil.copytree(il, folder, ignore=shutil.ignore_patterns("*.dll"))
-    command = [tool("crossgen2") / "crossgen2", "--optimize", "--targetos", "linux", "--targetarch", arch,
+    command = [tool("crossgen2") / "crossgen2", "--targetos", "linux", "--targetarch", arch,
                "--reference", dotnet.framework() / "*.dll", "--reference", il / "*.dll", *options]
+    if "--Od" not in options:
+        command += ["--optimize"]
     if "--inputbubble" in options:
         command += ["--inputbubbleref", il / "*.dll"]
     jobs = {"ledger.r2r.dll": ASSEMBLIES} if "--composite" in options else {name: [name] for name in ASSEMBLIES}
