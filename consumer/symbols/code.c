@@ -183,23 +183,17 @@ static struct ilmap_error *locate_root(const struct code *code, const struct pie
 				      .name = version->name,
 				      .module = version->module,
 				      .token = version->token};
+	// A row in a prolog or in unmapped code has no entry of its own.
+	uint32_t entry = !piece->row || piece->span.region == ILMAP_REGION_IL ? piece->entry : ILMAP_NONE;
+	int32_t table_il = entry == ILMAP_NONE ? ILMAP_IL_UNMAPPED : code->code.table->entries[entry].il;
 	// A profiler's COR_IL_MAP has translated the table alone.
 	bool only_table_fits = root->il_state == ILMAP_IL_STATE_CHANGED && !root->counts_new_il;
-	if (il >= 0 && !only_table_fits) {
-		method_source_locate(root, il, frame);
-	} else {
-		// The table counts inlined code as the calling statement's, which gives the line but not the
-		// call.
-		bool has_entry =
-			piece->entry != ILMAP_NONE && (!piece->row || piece->span.region == ILMAP_REGION_IL);
-		method_source_locate(root,
-				     has_entry ? code->code.table->entries[piece->entry].il : ILMAP_IL_UNMAPPED,
-				     frame);
-		if (piece->span.frame_count > 1)
-			frame->il_offset = ILMAP_NONE;
-	}
-	return frame->no_line == ILMAP_NO_LINE_NO_IL_OFFSET ? NULL
-							    : take_dumped_line(code, piece->entry, frame);
+	bool by_table = il < 0 || only_table_fits, is_caller = piece->span.frame_count > 1;
+	method_source_locate(root, by_table ? table_il : il, frame);
+	// The table counts inlined code as the calling statement's, which gives the line but not the call.
+	if (by_table && is_caller)
+		frame->il_offset = ILMAP_NONE;
+	return by_table || is_caller || il == table_il ? take_dumped_line(code, entry, frame) : NULL;
 }
 
 static struct ilmap_error *fill_frames(const struct builder *builder, const struct code *code,

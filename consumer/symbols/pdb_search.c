@@ -25,10 +25,11 @@ static struct ilmap_error *open_pdb(struct ilmap_symbols *symbols, const char *p
 	uint32_t size;
 	if (!dll)
 		TRY(image_bytes_open(path, &bytes));
-	else if (pe_embedded_pdb(&dll->pe, &deflated, &size))
-		TRY(error_in(image_bytes_inflate(deflated, size, &bytes), "%s", path));
-	else
+	else if (!pe_embedded_pdb(&dll->pe, &deflated, &size))
 		return NULL;
+	ret->is_file = true;
+	if (dll)
+		TRY(error_in(image_bytes_inflate(deflated, size, &bytes), "%s", path));
 	struct pdb_file *file = NULL;
 	TRY(error_in(pdb_file_create(bytes, symbols->source_maps, &file), "%s", path));
 	*ret = (struct opened){.object = file, .destroy = destroy_pdb};
@@ -66,9 +67,9 @@ static struct ilmap_error *try_pdb(struct search *search, const char *path, cons
 		return NULL;
 	if (file)
 		return note_other_build(search, path, file->pdb.id);
-	enum ilmap_no_line no_line = opened->code == ERROR_UNSUPPORTED ? ILMAP_NO_LINE_WINDOWS_PDB
-				     : opened->code == ERROR_SYSTEM    ? ILMAP_NO_LINE_PDB_NOT_FOUND
-								       : ILMAP_NO_LINE_DAMAGED_PDB;
+	enum ilmap_no_line no_line = !opened->is_file			 ? ILMAP_NO_LINE_PDB_NOT_FOUND
+				     : opened->code == ERROR_UNSUPPORTED ? ILMAP_NO_LINE_WINDOWS_PDB
+									 : ILMAP_NO_LINE_DAMAGED_PDB;
 	return note_failure(search, no_line, opened->problem);
 }
 

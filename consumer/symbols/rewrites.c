@@ -209,6 +209,8 @@ struct ilmap_error *rewrites_judge_version(struct ilmap_resolver *resolver, cons
 					  &signs));
 	source->rewrite = find_rewrite(resolver, version->module, version->token, il_version, size);
 	enum ilmap_fact runtime_has_map = source->rewrite ? source->rewrite->runtime_has_map : ILMAP_UNKNOWN;
+	if (source->rewrite && source->rewrite->il_version != ILMAP_NONE && !same_size)
+		signs |= SIGN_CHANGED;
 	if (runtime_has_map == ILMAP_NO)
 		signs |= SIGN_CHANGED | SIGN_NEW_OFFSETS;
 	// Without the dll, only offsets that all start statements show that a changed body's were mapped.

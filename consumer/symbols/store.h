@@ -77,6 +77,7 @@ struct ilmap_error *store_move_source(struct ilmap_symbols *symbols, const char 
 struct opened {
 	void *object; // NULL if it failed.
 	void (*destroy)(void *object);
+	bool is_file; // What failed was the content.
 	enum error_code code;
 	const char *problem; // NULL also if there is simply no such file.
 };

@@ -3,7 +3,10 @@
 import json
 import shutil
 
+from .dotnet import RUNTIME
 from .project import lookup
+
+INLINE_PROVIDERS = f"{RUNTIME}:0x40010A0018:5,{RUNTIME}Private:0x40000:4"
 
 
 def alone(tmp_path, trace, *files):

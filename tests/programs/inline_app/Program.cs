@@ -13,6 +13,8 @@ struct Dot : IShape
 
 static class Program
 {
+    static Crate<int> kept;
+
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     static void Fill(Crate<int> crate)
     {
@@ -33,8 +35,8 @@ static class Program
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Run()
     {
-        var crate = Make();
-        Fill(crate);
+        kept = Make();
+        Fill(kept);
         Crate<int>.Show(new Dot());
         Marks.Total++;
     }
