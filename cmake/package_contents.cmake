@@ -5,7 +5,7 @@ if(CPACK_GENERATOR STREQUAL "DEB")
 elseif(EXISTS ${CPACK_ILMAP_BUILD}/standalone/ilmap)
   set(components Unspecified tarball)
 else()
-  message(FATAL_ERROR "A tarball needs the static command: build all targets, with ILMAP_STATIC_DEPENDENCIES on.")
+  message(FATAL_ERROR "A tarball needs the static command. Build all targets; configuring says if it cannot.")
 endif()
 
 set(CPACK_INSTALL_CMAKE_PROJECTS "")

@@ -13,7 +13,7 @@ say() {
 quietly() {
 	local output
 	output=$("$@" 2>&1 </dev/null) && return
-	echo "$output" >&2
+	grep -vE '^\[[ 0-9/%]+\]' <<<"$output" >&2 # Without a build's lines of progress.
 	return 1
 }
 

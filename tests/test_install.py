@@ -68,6 +68,11 @@ def commands():
             for name in names}
 
 
+def need_static_libraries():
+    if not (BUILD / "standalone" / "ilmap").exists():
+        pytest.skip("the build has no static command: this system lacks a static library")
+
+
 def pack(generator, folder):
     call("cpack", "-G", generator, "-B", folder, "--config", BUILD / "CPackConfig.cmake")
     return next(folder.glob("ilmap*"))
@@ -105,6 +110,8 @@ def test_each_header_stands_alone(prefix, compiler):
 
 @pytest.mark.parametrize("compiler, static", [("cc", False), ("cc", True), ("c++", False)])
 def test_pkg_config(libdir, tmp_path, compiler, static):
+    if static:
+        need_static_libraries()
     flags = call("pkg-config", "--cflags", "--libs", *["--static"] * static, "ilmap",
                  env={"PKG_CONFIG_PATH": libdir / "pkgconfig"})
     call(compiler, ROOT / "examples" / "dump.c", "-o", tmp_path / "dump", *shlex.split(flags),
@@ -180,6 +187,7 @@ def test_deb(tmp_path):
 
 
 def test_command_of_the_tarball_runs_in_an_empty_root(tmp_path):
+    need_static_libraries()
     call("tar", "-xf", pack("TGZ", tmp_path), "--strip-components=1", "-C", tmp_path)
     notices = tmp_path / "share" / "doc" / "ilmap" / "notices"
     for name in "libc6-dev", "libelf-dev", "libarchive-dev", "common-licenses/LGPL-2.1":
