@@ -10,14 +10,23 @@ import signal
 import subprocess
 import tempfile
 import termios
+import time
 from pathlib import Path
 
 import pytest
 
 from support import dotnet
 from support.project import ILMAP, dump, need, run
-from support.recording import (Processes, build_for, dotnet_trace, finish, output_of, read_until, tell,
-                               wait_until)
+from support.recording import (
+    Processes,
+    build_for,
+    dotnet_trace,
+    finish,
+    output_of,
+    read_until,
+    tell,
+    wait_until,
+)
 
 OLD_RUNTIME = "6.0.36"
 NOBODY = 65534
@@ -48,7 +57,11 @@ def trace(tmp_path):
 
 
 def versions(tables, name):
-    return [version for version in tables["code_versions"] if (version["type"], version["name"]) == ("Service", name)]
+    return [
+        version
+        for version in tables["code_versions"]
+        if (version["type"], version["name"]) == ("Service", name)
+    ]
 
 
 def mapped(tables, name):
@@ -62,7 +75,11 @@ def has_rundown(tables):
 def whole(trace):
     """The dump of a trace that must have an end and lack nothing."""
     tables = dump(trace)
-    assert (tables["trace"]["complete"], tables["trace"]["lost_events"], tables["trace"]["orphan_maps"]) == (True, 0, 0)
+    assert (tables["trace"]["complete"], tables["trace"]["lost_events"], tables["trace"]["orphan_maps"]) == (
+        True,
+        0,
+        0,
+    )
     return tables
 
 
@@ -81,7 +98,9 @@ def await_text(trace, text):
 
 def converted(trace):
     """What dotnet-trace, and so TraceEvent, makes of a trace. It must not have to mend it."""
-    said = output_of(dotnet_trace("convert", trace, "--format", "speedscope", "-o", trace.with_name("converted")))
+    said = output_of(
+        dotnet_trace("convert", trace, "--format", "speedscope", "-o", trace.with_name("converted"))
+    )
     assert "broken" not in said
     return trace.with_name("converted.speedscope.json").read_text()
 
@@ -123,6 +142,8 @@ def test_stopping_leaves_a_whole_trace_and_a_running_target(processes, service, 
     target, collector = attach(processes, service, trace, *(["--duration", "0.2"] if how == "duration" else []))
     if how != "duration":
         collector.send_signal(how)
+        time.sleep(0.002)
+        collector.send_signal(how)  # An echo, as from timeout, is no second request.
     finish(collector)
     assert mapped(whole(trace), "Early")
     tell(target, "late")
@@ -152,8 +173,9 @@ def on_terminal(processes, *arguments):
     """Starts collect as the foreground job of a new terminal."""
     master, slave = pty.openpty()
     processes.callback(os.close, master)
-    collector = processes.collect(*arguments, stdin=slave, start_new_session=True,
-                                  preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+    collector = processes.collect(
+        *arguments, stdin=slave, start_new_session=True, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    )
     os.close(slave)
     return collector, master
 
@@ -234,7 +256,9 @@ def test_attach_across_namespaces(processes, service, trace):
         pytest.skip("only root can make the namespaces")
     # Inside, the process has pid 1 and its socket lies in a mount that nobody else sees.
     script = f'mount -t tmpfs none "$TMPDIR" && exec {shlex.join(service)}'
-    container = processes.start(need("unshare"), "--pid", "--mount-proc", "--net", "--kill-child", "sh", "-c", script)
+    container = processes.start(
+        need("unshare"), "--pid", "--mount-proc", "--net", "--kill-child", "sh", "-c", script
+    )
     assert read_until(container.stdout, "ready") == "ready 1\n"
     pid = int(Path(f"/proc/{container.pid}/task/{container.pid}/children").read_text())
     finish(processes.collect("--pid", pid, "-o", trace, "--duration", "1ms"))
@@ -245,19 +269,26 @@ def test_attach_across_namespaces(processes, service, trace):
 def throwers(trace):
     folded = run("profile", trace, "--event", "exception", "--format", "folded", status=None).stdout
     assert "unknown" not in folded
-    return [(int(number), int(count)) for number, count in re.findall(r"Service.Churn.*Churn(\d+).* (\d+)\n", folded)]
+    return [
+        (int(number), int(count))
+        for number, count in re.findall(r"Service.Churn.*Churn(\d+).* (\d+)\n", folded)
+    ]
 
 
 def test_rotated_files_stand_alone_and_hold_each_event_once(processes, any_service, trace):
     size, count = 1 << 20, 3000
-    target, collector = attach(processes, any_service, trace, "--max-size", size, "--max-files", 0, "--exceptions")
+    target, collector = attach(
+        processes, any_service, trace, "--max-size", size, "--max-files", 0, "--exceptions"
+    )
     tell(target, f"churn {count}")
     tell(target, "late")
     wait_until(lambda: "Late\0".encode("utf-16-le") in max(trace.parent.glob("app.*")).read_bytes())
     target.kill()
     finish(collector)
     files = sorted(trace.parent.glob("app.*"))
-    assert len(files) >= 2 and [file.name for file in files] == [f"app.{i + 1:04}.nettrace" for i in range(len(files))]
+    assert len(files) >= 2 and [file.name for file in files] == [
+        f"app.{i + 1:04}.nettrace" for i in range(len(files))
+    ]
     assert all(mapped(whole(file), "Early") and file.stat().st_size < size * 1.25 for file in files[:-1])
     assert mapped(dump(files[-1]), "Early") and dump(files[-1])["trace"]["lost_events"] == 0
     assert sorted(found for file in files for found in throwers(file)) == [(i, 1) for i in range(count)]
@@ -267,8 +298,21 @@ def test_rotated_files_stand_alone_and_hold_each_event_once(processes, any_servi
 def test_rotation_keeps_the_last_files_of_this_run_and_all_of_earlier_runs(processes, service, trace):
     crash = trace.with_name("app.0007.nettrace")
     crash.write_text("the last crash")
-    collector = processes.collect("--max-size", "200K", "--max-files", 2, "--no-rundown", "--providers", "Service",
-                                  "-o", trace, "--", *service, "ticks 100000", "exit 0")
+    collector = processes.collect(
+        "--max-size",
+        "200K",
+        "--max-files",
+        2,
+        "--no-rundown",
+        "--providers",
+        "Service",
+        "-o",
+        trace,
+        "--",
+        *service,
+        "ticks 100000",
+        "exit 0",
+    )
     finish(collector)
     first, *kept = sorted(trace.parent.glob("app.*"))
     assert first == crash and crash.read_text() == "the last crash"
@@ -312,16 +356,29 @@ def test_process_of_another_user_is_refused(processes, service):
     read_until(target.stdout, "ready")
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        collector = processes.start(shutil.copy(ILMAP, folder), "collect", "--pid", target.pid, "-o", "/dev/null",
-                                    user=NOBODY, group=NOBODY, extra_groups=[], cwd=folder)
+        collector = processes.start(
+            shutil.copy(ILMAP, folder),
+            "collect",
+            "--pid",
+            target.pid,
+            "-o",
+            "/dev/null",
+            user=NOBODY,
+            group=NOBODY,
+            extra_groups=[],
+            cwd=folder,
+        )
         assert "another user" in finish(collector, 1)
 
 
-@pytest.mark.parametrize("command, status, message", [
-    (["sh", "-c", "exit 9"], 9, "not a .NET program"),
-    (["true"], 1, "not a .NET program"),
-    (["no-such-program"], 127, "cannot run"),
-])
+@pytest.mark.parametrize(
+    "command, status, message",
+    [
+        (["sh", "-c", "exit 9"], 9, "not a .NET program"),
+        (["true"], 1, "not a .NET program"),
+        (["no-such-program"], 127, "cannot run"),
+    ],
+)
 def test_command_without_a_runtime(processes, trace, command, status, message):
     assert message in finish(processes.collect("-o", trace, "--", *command), status)
     assert not trace.exists()
@@ -332,10 +389,19 @@ def test_unwritable_output_is_refused_before_the_command_starts(processes, tmp_p
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("options", [
-    ["--duration", "soon"], ["--duration", "0"], ["--max-size", "100"], ["--max-size", "1X"], ["--max-files", "2"],
-    ["-o", "-"], ["--diagnostic-port", "port"], ["--buffer-size", "5K"],
-])
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--duration", "soon"],
+        ["--duration", "0"],
+        ["--max-size", "100"],
+        ["--max-size", "1X"],
+        ["--max-files", "2"],
+        ["-o", "-"],
+        ["--diagnostic-port", "port"],
+        ["--buffer-size", "5K"],
+    ],
+)
 def test_wrong_usage(options, tmp_path):
     assert run("collect", *options, "--", "true", status=2, cwd=tmp_path, stdout=subprocess.DEVNULL).stderr
     assert not list(tmp_path.iterdir())

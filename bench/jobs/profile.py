@@ -18,17 +18,29 @@ def sampled_compiler(trace: Path) -> None:
     """The compiler shape, with samples."""
     more = ["-target:library", *sorted(DATA.glob("shop/*.cs"))]
     arguments = dotnet.compiler_arguments(DATA / "truth" / "src", trace.with_name("out.dll"), more)
-    recordings.record(dotnet.compiler(), trace, *arguments, ReadyToRun=0,
-                      providers=f"{recordings.LOADS_AND_MAPS},{recordings.SAMPLES}")
+    recordings.record(
+        dotnet.compiler(),
+        trace,
+        *arguments,
+        ReadyToRun=0,
+        providers=f"{recordings.LOADS_AND_MAPS},{recordings.SAMPLES}",
+    )
 
 
 def rows() -> Iterator[Row]:
-    traces = {"compiler": cached("compiler-sampled.nettrace", sampled_compiler), "flood": recordings.shape("flood")}
+    traces = {
+        "compiler": cached("compiler-sampled.nettrace", sampled_compiler),
+        "flood": recordings.shape("flood"),
+    }
     for name, trace in traces.items():
         ours = {kind: ilmap("profile", trace, "--format", kind, "-o", os.devnull) for kind in FORMATS}
         for kind, cost in ours.items():
-            yield Row(f"{name}, {kind}", cost, peer("tracelog", trace), "TraceLog", min_speedup=10, max_memory=0.5)
+            yield Row(
+                f"{name}, {kind}", cost, peer("tracelog", trace), "TraceLog", min_speedup=10, max_memory=0.5
+            )
         with tempfile.TemporaryDirectory() as folder:
             convert = dotnet_trace("convert", trace, "--format", "speedscope", "-o", Path(folder, "out"))
             yield Row(f"{name}, speedscope", ours["speedscope"], measure(*convert), "dotnet-trace convert")
-        yield Row(f"{name}, top", ours["top"], measure(*dotnet_trace("report", trace, "topN")), "dotnet-trace report")
+        yield Row(
+            f"{name}, top", ours["top"], measure(*dotnet_trace("report", trace, "topN")), "dotnet-trace report"
+        )

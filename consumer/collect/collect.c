@@ -11,6 +11,10 @@
 // A runtime that knows ports calls within milliseconds of opening its own socket.
 #define PORT_GRACE_NS (NANOSECONDS_PER_SECOND / 4)
 
+enum {
+	RECALL_TICKS = 5
+};
+
 static struct ilmap_error *listen_at(struct collector *collector, const char *path)
 {
 	struct stat status;
@@ -52,7 +56,7 @@ static void attach_if_portless(struct collector *collector, int64_t *socket_seen
 
 static struct ilmap_error *error_no_runtime(const struct collector *collector)
 {
-	if (collector->stop_requests)
+	if (collector->stop_requests || !collector->options.command)
 		return error_new(ERROR_CANCELLED,
 				 "stopped before any .NET runtime connected, so nothing was recorded");
 	return error_new(ERROR_UNSUPPORTED,
@@ -156,7 +160,25 @@ static struct ilmap_error *record(struct collector *collector)
 			    : tolerate(collector, command_stop(collector, SESSION_LIVE), "no closing rundown");
 }
 
-// Whatever went wrong, the files are closed and no runtime is left waiting.
+// From here on, the target is like any other runtime at the port.
+static void release_target(struct collector *collector)
+{
+	// One whose session was refused still waits, and has yet to call again.
+	bool waiting = collector->has_target && !recording_started(collector->recording);
+	for (int tick = 0; waiting && collector->next_connection < 0 && tick < RECALL_TICKS; tick++)
+		error_destroy(collector_pump(collector, -1));
+	if (collector->next_connection >= 0)
+		port_release(&collector->port, collector->next_connection, &collector->target);
+	collector->next_connection = -1;
+	collector->has_target = true;
+	memset(collector->target.cookie, 0, IPC_COOKIE_SIZE);
+	if (collector->options.port) {
+		unlink(collector->options.port);
+		port_release_waiting(&collector->port);
+	}
+}
+
+// Whatever went wrong, the files are closed and no runtime is left waiting. Gives the first error.
 static struct ilmap_error *let_go(struct collector *collector, struct ilmap_error *err)
 {
 	for (int kind = SESSION_KINDS - 1; kind >= 0; kind--) {
@@ -164,18 +186,8 @@ static struct ilmap_error *let_go(struct collector *collector, struct ilmap_erro
 		error_destroy(err ? closing : NULL);
 		err = err ? err : closing;
 	}
-	if (collector->next_connection >= 0)
-		port_release(&collector->port, collector->next_connection, &collector->target);
-	collector->next_connection = -1;
-	collector->has_target = true;
-	memset(collector->target.cookie, 0, IPC_COOKIE_SIZE);
-	if (collector->options.port && collector->port.fd >= 0) {
-		// A failed command leaves the target to call again.
-		if (err && collector->target.pid)
-			error_destroy(collector_pump(collector, -1));
-		unlink(collector->options.port);
-		port_release_waiting(&collector->port);
-	}
+	if (collector->port.fd >= 0)
+		release_target(collector);
 	return err;
 }
 

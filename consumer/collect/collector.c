@@ -8,6 +8,9 @@
 #include "consumer/collect/notice.h"
 #include "consumer/collect/socket.h"
 
+// timeout, sudo and the like pass on a signal that the whole group got anyway.
+#define ECHO_NS (NANOSECONDS_PER_SECOND / 2)
+
 enum {
 	TICK_MS = 100
 };
@@ -70,7 +73,8 @@ static void take_stop_request(struct collector *collector)
 {
 	const struct ilmap_collect_options *options = &collector->options;
 	int signal_number = options->stop_requested ? options->stop_requested(options->context) : 0;
-	if (signal_number) {
+	if (signal_number && (!collector->stop_requests || monotonic_ns() - collector->stop_ns > ECHO_NS)) {
+		collector->stop_ns = monotonic_ns();
 		collector->stop_signal = signal_number;
 		collector->stop_requests++;
 	}

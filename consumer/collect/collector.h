@@ -32,6 +32,7 @@ struct collector {
 
 	unsigned stop_requests;
 	int stop_signal;
+	int64_t stop_ns;
 	int64_t heard_ns; // When the target last sent anything.
 	uint8_t buffer[256 * KIB];
 };

@@ -125,17 +125,23 @@ static struct ilmap_error *ask(struct places *places, struct place_key key, cons
 // Only such code gives up its address while its process lives.
 static bool can_unload(const struct ilmap_version *version)
 {
-	return version->kind == ILMAP_KIND_DYNAMIC || version->module->collectible == ILMAP_YES;
+	return version->kind == ILMAP_KIND_DYNAMIC || version->module->collectible == ILMAP_YES ||
+	       !ilmap_version_alive(version, INT64_MAX);
 }
 
-// Code with a known load, or alone at its address, keeps it until it is unloaded. Any other answer holds for
-// the instant only.
-static int64_t end_of_validity(const struct place *place, const struct ilmap_location *found, int64_t time)
+// Code with a known load, or alone at its address, keeps it until it is unloaded, unless that event may be
+// missing. Any other answer holds for the instant only.
+static int64_t end_of_validity(const struct ilmap *map, const struct place *place,
+			       const struct ilmap_version *version, int64_t time)
 {
-	const struct ilmap_version *version = found->answer.version;
-	if (!found->span || place->uncertain || (place->reused && !(version->flags & ILMAP_VERSION_LOAD_KNOWN)))
+	if (!place->span || place->uncertain || (place->reused && !(version->flags & ILMAP_VERSION_LOAD_KNOWN)))
 		return time + 1;
-	return ilmap_version_alive(version, INT64_MAX) ? INT64_MAX : MAX_OF(version->unload_ns, time + 1);
+	if (!can_unload(version))
+		return INT64_MAX;
+	int64_t end = ilmap_version_alive(version, INT64_MAX) ? INT64_MAX : version->unload_ns;
+	if (ilmap_trace(map)->cut_ns != ILMAP_NO_TIME)
+		end = MIN_OF(end, ilmap_trace(map)->cut_ns);
+	return ilmap_loss_count(map) ? time + 1 : MAX_OF(end, time + 1);
 }
 
 static struct ilmap_error *refresh(struct places *places, struct place *place, int64_t time)
@@ -146,7 +152,7 @@ static struct ilmap_error *refresh(struct places *places, struct place *place, i
 	bool changed = found.span != place->span || uncertain != place->uncertain;
 	place->span = found.span;
 	place->uncertain = uncertain;
-	place->valid_until = end_of_validity(place, &found, time);
+	place->valid_until = end_of_validity(places->report->profile->map, place, found.answer.version, time);
 	if (!changed)
 		return NULL;
 	place->depth = 0;

@@ -41,12 +41,24 @@ def build_for(version, program, folder):
     source = dotnet.PROGRAMS / program
     framework, dll = runtime(version), folder / f"{source.name}.dll"
     arguments = [str(word) for word in dotnet.compiler_arguments(source, dll)]
-    output_of([need("dotnet"), dotnet.compiler(), *(word for word in arguments if not word.startswith("-r:")),
-               *(f"-r:{path}" for path in framework.glob("System*.dll"))])
-    dll.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {
-        "framework": {"name": "Microsoft.NETCore.App", "version": version},
-        "configProperties": {"System.Globalization.Invariant": True},
-    }}))
+    output_of(
+        [
+            need("dotnet"),
+            dotnet.compiler(),
+            *(word for word in arguments if not word.startswith("-r:")),
+            *(f"-r:{path}" for path in framework.glob("System*.dll")),
+        ]
+    )
+    dll.with_suffix(".runtimeconfig.json").write_text(
+        json.dumps(
+            {
+                "runtimeOptions": {
+                    "framework": {"name": "Microsoft.NETCore.App", "version": version},
+                    "configProperties": {"System.Globalization.Invariant": True},
+                }
+            }
+        )
+    )
     return [framework.parents[2] / "dotnet", dll]
 
 
@@ -76,8 +88,14 @@ class Processes(contextlib.ExitStack):
 
     def start(self, *command, env=(), **options):
         streams = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
-        process = self.enter_context(subprocess.Popen(
-            list(map(str, command)), env={**self.environment, **dict(env)}, bufsize=0, **{**streams, **options}))
+        process = self.enter_context(
+            subprocess.Popen(
+                list(map(str, command)),
+                env={**self.environment, **dict(env)},
+                bufsize=0,
+                **{**streams, **options},
+            )
+        )
         self.callback(process.kill)
         return process
 
