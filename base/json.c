@@ -30,15 +30,34 @@ void write_json_tree(struct writer *w, json_t *tree)
 
 typedef int8_t byte_lanes __attribute__((vector_size(16)));
 
-static bool lanes_need_escape(const char *text)
+// Copies 16 bytes, and marks those that need an escape.
+static inline byte_lanes copy_lanes(char *out, const char *text)
 {
 	byte_lanes lanes;
 	memcpy(&lanes, text, sizeof(lanes));
+	memcpy(out, &lanes, sizeof(lanes));
 	// The lanes are signed, so the first test catches all that is not ASCII too.
-	byte_lanes special = (lanes < ' ') | (lanes == '"') | (lanes == '\\') | (lanes == ASCII_DELETE);
+	return (lanes < ' ') | (lanes == '"') | (lanes == '\\') | (lanes == ASCII_DELETE);
+}
+
+// Copies the text, and says whether it can stand in JSON as it is.
+static inline bool copy_plain(char *out, const char *text, size_t length)
+{
+	if (length < sizeof(byte_lanes)) {
+		bool plain = true;
+		for (size_t i = 0; i < length; i++) {
+			int8_t byte = (int8_t)(out[i] = text[i]);
+			plain &= (byte >= ' ') & (byte != '"') & (byte != '\\') & (byte != ASCII_DELETE);
+		}
+		return plain;
+	}
+	size_t last = length - sizeof(byte_lanes);
+	byte_lanes special = copy_lanes(out + last, text + last);
+	for (size_t i = 0; i < last; i += sizeof(byte_lanes))
+		special |= copy_lanes(out + i, text + i);
 	uint64_t halves[2];
 	memcpy(halves, &special, sizeof(halves));
-	return halves[0] | halves[1];
+	return !(halves[0] | halves[1]);
 }
 
 void write_json_string(struct writer *w, const char *text)
@@ -48,16 +67,11 @@ void write_json_string(struct writer *w, const char *text)
 		return;
 	}
 	size_t length = strlen(text);
-	char *out = writer_room(w, length + sizeof(byte_lanes) + sizeof("\"\""));
+	char *out = writer_room(w, length + sizeof("\"\""));
 	if (!out)
 		return;
 	*out++ = '"';
-	memcpy(out, text, length);
-	memset(out + length, ' ', sizeof(byte_lanes));
-	bool plain = true;
-	for (size_t i = 0; i < length; i += sizeof(byte_lanes))
-		plain &= !lanes_need_escape(out + i);
-	if (plain) {
+	if (copy_plain(out, text, length)) {
 		writer_advance(w, FORMAT_LITERAL(out + length, "\""));
 		return;
 	}

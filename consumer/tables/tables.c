@@ -113,18 +113,25 @@ static bool sort_versions_by(struct sort_item *items, size_t count,
 static struct ilmap_error *order_versions(struct ilmap *map)
 {
 	size_t count = map->versions.count;
+	struct ilmap_version **versions = map->versions.items;
 	CLEANUP(freep) struct sort_item *items = alloc_large(count * sizeof(*items));
 	if (!items)
 		return error_no_memory();
-	for (size_t i = 0; i < count; i++)
-		items[i].pointer = map->versions.items[i];
-	if (!sort_versions_by(items, count, time_key) || !sort_versions_by(items, count, start_key) ||
-	    (map->processes.count > 1 && !sort_versions_by(items, count, pid_key)))
+	// The join lists versions in time order, unless the trace broke the promise of a watermark.
+	bool in_time_order = true;
+	for (size_t i = 0; i < count; i++) {
+		items[i] = (struct sort_item){.key = versions[i]->start, .pointer = versions[i]};
+		in_time_order &= i == 0 || versions[i - 1]->seen_ns <= versions[i]->seen_ns;
+		map->has_entry_points |= versions[i]->flags & ILMAP_VERSION_ENTRY_ONLY;
+	}
+	bool sorted = in_time_order ? sort_by_key(items, count)
+				    : sort_versions_by(items, count, time_key) &&
+					      sort_versions_by(items, count, start_key);
+	if (!sorted || (map->processes.count > 1 && !sort_versions_by(items, count, pid_key)))
 		return error_no_memory();
 	for (size_t i = 0; i < count; i++) {
-		map->versions.items[i] = items[i].pointer;
-		map->versions.items[i]->index = (uint32_t)i;
-		map->has_entry_points |= map->versions.items[i]->flags & ILMAP_VERSION_ENTRY_ONLY;
+		versions[i] = items[i].pointer;
+		versions[i]->index = (uint32_t)i;
 	}
 	return NULL;
 }

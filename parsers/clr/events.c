@@ -1,6 +1,6 @@
 #include "parsers/clr/events.h"
 
-static const struct clr_meaning meanings[PROVIDER_COUNT][EVENT_ID_LIMIT] = {
+const struct clr_meaning clr_meanings[PROVIDER_COUNT][EVENT_ID_LIMIT] = {
 	[PROVIDER_RUNTIME][15] = {CLR_BULK_TYPE, CLR_LOAD},
 	[PROVIDER_RUNTIME][72] = {CLR_METHOD_DETAILS, CLR_LOAD},
 	[PROVIDER_RUNTIME][88] = {CLR_STUB_GENERATED, CLR_LOAD},
@@ -34,11 +34,6 @@ static const struct clr_meaning meanings[PROVIDER_COUNT][EVENT_ID_LIMIT] = {
 	[PROVIDER_PRIVATE][189] = {CLR_RICH_DEBUG_INFO, CLR_LOAD},
 	[PROVIDER_EVENTPIPE][1] = {CLR_PROCESS_INFO, CLR_LOAD},
 };
-
-struct clr_meaning clr_meaning(enum provider provider, uint32_t id)
-{
-	return id < EVENT_ID_LIMIT ? meanings[provider][id] : (struct clr_meaning){CLR_OTHER, CLR_LOAD};
-}
 
 // In each decoder, the fields after the check came with later versions, and read as zero where they are absent.
 

@@ -39,7 +39,12 @@ struct clr_meaning {
 };
 
 // One id means different things in different providers.
-struct clr_meaning clr_meaning(enum provider provider, uint32_t id);
+extern const struct clr_meaning clr_meanings[PROVIDER_COUNT][EVENT_ID_LIMIT];
+
+static inline struct clr_meaning clr_meaning(enum provider provider, uint32_t id)
+{
+	return id < EVENT_ID_LIMIT ? clr_meanings[provider][id] : (struct clr_meaning){CLR_OTHER, CLR_LOAD};
+}
 
 // The ClrInstanceID of Mono.
 enum {

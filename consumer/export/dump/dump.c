@@ -15,6 +15,7 @@ enum {
 	RECORD_SIZE_GUESS = 400,
 	ROW_SIZE_GUESS = 32,
 	PIECES_BEFORE_THREADS = 1,
+	PREFETCH_DISTANCE = 8,
 };
 
 struct dump_job {
@@ -43,7 +44,10 @@ static struct ilmap_error *take(void *context, unsigned worker, bool *last)
 	struct dump_job *job = context;
 	size_t next = job->workers[worker].from = job->next;
 	for (size_t size = 0; size < PIECE_SIZE && next < job->map->versions.count; next++) {
-		const struct ilmap_table *table = job->map->versions.items[next]->table;
+		const struct ilmap_version *version = job->map->versions.items[next];
+		const struct ilmap_table *table = version->table;
+		__builtin_prefetch(&version->start);
+		__builtin_prefetch(&version->flags);
 		size += RECORD_SIZE_GUESS + (table ? (size_t)table->count * ROW_SIZE_GUESS : 0);
 	}
 	job->workers[worker].to = job->next = next;
@@ -77,11 +81,24 @@ static struct ilmap_error *format_version(const struct dump_job *job, struct wri
 	return NULL;
 }
 
+// Versions lie in memory in the order of their loads, and are written in that of their addresses.
+static void prefetch(const struct ilmap_version *version)
+{
+	__builtin_prefetch(version->type);
+	__builtin_prefetch(version->name);
+	__builtin_prefetch(version->signature);
+	__builtin_prefetch(version->table);
+}
+
 static struct ilmap_error *work(void *context, unsigned worker)
 {
 	struct dump_job *job = context;
-	for (size_t i = job->workers[worker].from; i < job->workers[worker].to; i++)
-		TRY(format_version(job, &job->workers[worker].text, job->map->versions.items[i]));
+	struct ilmap_version *const *versions = job->map->versions.items;
+	for (size_t i = job->workers[worker].from, to = job->workers[worker].to; i < to; i++) {
+		if (i + PREFETCH_DISTANCE < to)
+			prefetch(versions[i + PREFETCH_DISTANCE]);
+		TRY(format_version(job, &job->workers[worker].text, versions[i]));
+	}
 	return NULL;
 }
 

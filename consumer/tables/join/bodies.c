@@ -11,6 +11,10 @@ enum {
 	BURST_PAUSE_NS = 100000000
 };
 
+enum {
+	CODE_ALIGNMENT = 16
+};
+
 // Ranges that overlap compare equal. Precompiled bodies go by start and method instead: nothing displaces them,
 // and a compiler may fold several methods into one.
 static inline int compare_bodies(const struct body *a, const struct body *b)
@@ -29,9 +33,19 @@ static inline int compare_bodies(const struct body *a, const struct body *b)
 SPLAY_PROTOTYPE(body_tree, body, links, compare_bodies) // NOLINT: the library's own code.
 SPLAY_GENERATE(body_tree, body, links, compare_bodies)	// NOLINT: the library's own code.
 
-static struct body *find_body(struct process_record *process, struct body *probe)
+// Most events name a start that an earlier one named, and so need no search.
+static inline struct body **recent_body(struct join *join, uint64_t start)
 {
-	return SPLAY_FIND(body_tree, &process->bodies, probe);
+	return &join->recent_bodies[start / CODE_ALIGNMENT % RECENT_BODIES];
+}
+
+static inline struct body *find_body(struct join *join, struct process_record *process, struct body *probe)
+{
+	struct body **recent = recent_body(join, probe->start), *body = *recent;
+	if (body && body->version && compare_bodies(body, probe) == 0 &&
+	    body->version->module->process == &process->process)
+		return body;
+	return *recent = SPLAY_FIND(body_tree, &process->bodies, probe);
 }
 
 static bool is_open(const struct body *body)
@@ -179,8 +193,10 @@ static struct body *take_range(struct join *join, const struct event *event, con
 	while (body && (found = SPLAY_INSERT(body_tree, tree, body))) {
 		displace(join, event, found);
 		SPLAY_REMOVE(body_tree, tree, found);
+		found->version = NULL;
 		LL_PREPEND(join->spare_bodies, found);
 	}
+	*recent_body(join, probe->start) = body;
 	return body;
 }
 
@@ -220,7 +236,7 @@ struct ilmap_error *bodies_apply(struct join *join, const struct event *event, c
 	struct module_record *module = module_for(join, event, method->instance, method->module_id);
 	if (!module)
 		return error_no_memory();
-	struct body probe = probe_for(method), *body = find_body(event->process, &probe);
+	struct body probe = probe_for(method), *body = find_body(join, event->process, &probe);
 	bool same_code = body && is_same_code(body, &probe, method, module);
 	if (same_code && is_sketch(body->version) && method->size && method->method_id) {
 		index_reset(join->map->index);
@@ -247,10 +263,10 @@ struct ilmap_error *bodies_apply(struct join *join, const struct event *event, c
 							      : NULL;
 }
 
-bool bodies_has_code_at(struct process_record *process, const struct clr_method *method)
+bool bodies_has_code_at(struct join *join, struct process_record *process, const struct clr_method *method)
 {
 	struct body probe = probe_for(method);
-	const struct body *body = find_body(process, &probe);
+	const struct body *body = find_body(join, process, &probe);
 	return body && body->start == method->start && body->version->size == method->size;
 }
 
@@ -300,6 +316,7 @@ struct ilmap_error *bodies_move(struct join *join, struct process_record *proces
 				struct ilmap_version *const *moved)
 {
 	ARRAY_KEEP_IF(&process->burst.versions, version, (*version = moved[(*version)->index]));
+	memset((void *)join->recent_bodies, 0, sizeof(join->recent_bodies));
 	struct body_tree old_tree = process->bodies;
 	SPLAY_INIT(&process->bodies);
 	struct body *old;

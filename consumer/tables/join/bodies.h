@@ -9,7 +9,7 @@ struct ilmap_error *bodies_apply(struct join *join, const struct event *event, c
 				 struct ilmap_version **ret);
 
 // Whether a body, open or not, has exactly the range of a method.
-bool bodies_has_code_at(struct process_record *process, const struct clr_method *method);
+bool bodies_has_code_at(struct join *join, struct process_record *process, const struct clr_method *method);
 
 // `exits` says that this module's unload shows the process to be exiting.
 struct ilmap_error *bodies_unload_module(struct join *join, const struct event *event,

@@ -105,7 +105,8 @@ static void take_il_size(const struct join *join, struct slot *slot, struct ilma
 	for (size_t i = slot->compiling_count; i--;) {
 		if (slot->compiling[i].method_id != version->method_id)
 			continue;
-		if (!slot->crowded && join->all_lost_until < slot->compiling_ns)
+		// Dynamic methods say 0.
+		if (slot->compiling[i].il_size && !slot->crowded && join->all_lost_until < slot->compiling_ns)
 			version->il_size = slot->compiling[i].il_size;
 		slot->compiling_count = i;
 		return;

@@ -25,7 +25,7 @@ struct ilmap_error *code_symbol_event(struct join *join, const struct event *eve
 	if (c.overrun || !method.size)
 		return join_bad_payload(join, event);
 	// A symbol may be late, and must not displace what the runtime itself has told of.
-	if (bodies_has_code_at(event->process, &method))
+	if (bodies_has_code_at(join, event->process, &method))
 		return NULL;
 
 	CLEANUP(array_deinit) struct bytes units = {0};

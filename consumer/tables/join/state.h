@@ -19,10 +19,10 @@ enum {
 struct body {
 	SPLAY_ENTRY(body) links;
 	uint64_t start;
-	uint64_t last; // The last byte; of a precompiled body, its method id.
-	struct ilmap_version *version;
-	struct body *prev, *next; // Among its module's open bodies, or the spare ones.
-	uint32_t name_hash;	  // 0 while only plain events have told of it.
+	uint64_t last;		       // The last byte; of a precompiled body, its method id.
+	struct ilmap_version *version; // NULL while the body is spare.
+	struct body *prev, *next;      // Among its module's open bodies, or the spare ones.
+	uint32_t name_hash;	       // 0 while only plain events have told of it.
 	bool precompiled;
 };
 
@@ -139,6 +139,10 @@ struct held_calls {
 	uint32_t count;
 };
 
+enum {
+	RECENT_BODIES = 1 << 15
+};
+
 struct join {
 	struct record_sink sink;
 	struct join_options options;
@@ -161,6 +165,7 @@ struct join {
 	ARRAY(struct held_calls) held_calls;
 	bool has_inlines;
 	size_t size_after_forgetting;
+	struct body *recent_bodies[RECENT_BODIES];
 };
 
 // One event, with what is known of it before its payload is read.
