@@ -23,17 +23,6 @@ struct etl_state {
 	bool done;
 };
 
-static bool is_compound_file(const uint8_t *head, size_t size)
-{
-	static const uint8_t magic[] = {0xd0, 0xcf, 0x11, 0xe0};
-	return size >= sizeof(magic) && memcmp(head, magic, sizeof(magic)) == 0;
-}
-
-static bool recognise(const uint8_t *head, size_t size)
-{
-	return etl_recognise(head, size) || is_compound_file(head, size);
-}
-
 static struct ilmap_error *add_file(struct etl_recording *recording, const char *name, const char *path,
 				    const struct etl_logfile *logfile)
 {
@@ -182,12 +171,6 @@ static struct ilmap_error *finish(UNUSED struct reading *reading, void *opaque)
 	if (state->done)
 		return NULL;
 	state->done = true;
-	if (!recording->files.count)
-		return error_new(
-			ERROR_UNSUPPORTED,
-			"this is an OLE compound file, as older .diagsession files are, and only the zip form "
-			"can be read; expand it on Windows with `VSDiagnostics.exe expandDiagSession FILE` and "
-			"give the folder that results");
 	TRY(require_one_recording(recording));
 	for (uint32_t i = 0; i < recording->files.count; i++) {
 		struct etl_file *file = &recording->files.items[i];
@@ -209,9 +192,6 @@ static struct ilmap_error *read_part(struct reading *reading, void **opaque, str
 	struct etl_state *state = *opaque;
 	struct etl_recording *recording = &state->recording;
 	recording->reading = reading;
-	if (is_compound_file(part->head, part->head_size))
-		return NULL; // Beside real logs it is something else, such as Thumbs.db.
-
 	struct etl_logfile logfile;
 	if (!etl_logfile_decode(part->head, part->head_size, &logfile))
 		return error_new(ERROR_FORMAT, "the header of this ETW log is cut off or damaged");
@@ -246,7 +226,7 @@ static void destroy(void *opaque)
 
 const struct input_format etl_input = {
 	.name = "etl",
-	.recognise = recognise,
+	.recognise = etl_recognise,
 	.has_parts = true,
 	.read_part = read_part,
 	.finish = finish,

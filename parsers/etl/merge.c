@@ -151,7 +151,7 @@ static struct ilmap_error *deliver(struct etl_merge *merge, const struct etl_eve
 	}
 	record.time = trace_time(&merge->sink->facts, event->ticks);
 	if (merge->stacks)
-		return etl_stacks_hold(merge->stacks, &record, event->ticks);
+		return etl_stacks_pass(merge->stacks, &record, event->ticks);
 	merge->batch[merge->batch_count++] = record;
 	return merge->batch_count == RECORDS_PER_PUSH ? flush(merge) : NULL;
 }

@@ -50,7 +50,7 @@ struct held {
 struct thread {
 	uint64_t key;
 	uint32_t pid;	       // RECORD_NO_PID while no event has told.
-	size_t last_clr;       // Its latest CLR event's place among the held, from 1; 0 if that was not wanted.
+	size_t last_clr;       // Its latest CLR event's place among the held, from 1; 0 if it is not held.
 	ARRAY(size_t) unowned; // Its samples so far, while the pid is unknown.
 	UT_hash_handle hh;
 };
@@ -131,15 +131,20 @@ static struct ilmap_error *note_clr_event(struct etl_stacks *stacks, uint64_t id
 	return thread->pid == pid ? NULL : learn_pid(stacks, id, pid, false);
 }
 
-struct ilmap_error *etl_stacks_hold(struct etl_stacks *stacks, const struct record *record, uint64_t ticks)
+struct ilmap_error *etl_stacks_pass(struct etl_stacks *stacks, const struct record *record, uint64_t ticks)
 {
+	struct record_sink *sink = stacks->sink;
+	bool from_clr = record->provider != PROVIDER_SYSTEM;
+	if (!from_clr || !sink->intern_stack ||
+	    !event_filter_has(sink->stacks_wanted, record->provider, record->id)) {
+		TRY(sink->push(sink, record, 1));
+		return from_clr ? note_clr_event(stacks, record->thread, record->pid, 0) : NULL;
+	}
 	struct held held = {.record = *record, .ticks = ticks};
 	held.record.payload = arena_copy(&stacks->arena, record->payload, record->size);
 	if (!held.record.payload || !ARRAY_PUSH(&stacks->held, held))
 		return error_no_memory();
-	return record->provider == PROVIDER_SYSTEM
-		       ? NULL
-		       : note_clr_event(stacks, record->thread, record->pid, stacks->held.count);
+	return note_clr_event(stacks, record->thread, record->pid, stacks->held.count);
 }
 
 static struct ilmap_error *hold_sample(struct etl_stacks *stacks, const struct etl_event *event,

@@ -204,6 +204,8 @@ static struct ilmap_error *push_records(struct reader *reader, struct batch *bat
 	struct record_sink *sink = reader->sink;
 	struct record *records = batch->records.items;
 	for (size_t i = first; sink->intern_stack && i < end; i++) {
+		if (!event_filter_has(sink->stacks_wanted, records[i].provider, records[i].id))
+			continue;
 		uint32_t id;
 		TRY(stacks_intern(&reader->emitting.stacks, sink, batch->stacks.items[i],
 				  records[i].pointer_size, &id));

@@ -77,9 +77,9 @@ static inline void read_plain_header(struct cursor *c, bool version_6, struct ev
 {
 	const uint32_t sorted_bit = UINT32_C(1) << 31;
 	cursor_u32(c); // The size of all that follows.
-	uint32_t metadata_id = cursor_u32(c);
-	event->metadata_id = metadata_id & ~sorted_bit;
-	event->sorted = metadata_id & sorted_bit;
+	// The specification sets this bit for a sorted event and TraceEvent for an unsorted one, so it promises
+	// nothing.
+	event->metadata_id = cursor_u32(c) & ~sorted_bit;
 	event->sequence = cursor_u32(c);
 	event->thread = cursor_u64(c);
 	event->capture_thread = cursor_u64(c);

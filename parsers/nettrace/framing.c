@@ -98,9 +98,16 @@ static struct ilmap_error *frame_body(struct piece piece, struct cursor c, uint3
 		return error_new(ERROR_LIMIT,
 				 "byte %" PRIu64 ": a block of %" PRIu32 " bytes is past the limit of %zu MiB",
 				 block->offset, size, RECORD_BLOCK_LIMIT / MIB);
+	// A size that is too small leaves the body to run on to the next block, which may not have come yet.
+	size_t limit = start + RECORD_BLOCK_LIMIT;
+	if (!piece.last && piece.size - next < KIB && piece.size < limit + KIB) {
+		block->kind = BLOCK_NONE;
+		return NULL;
+	}
 	block->state = next == piece.size && !enough ? BLOCK_CUT : BLOCK_MISSIZED;
-	*position = MIN_OF(next, claimed_end);
-	bool tagged = block->state == BLOCK_MISSIZED && next <= claimed_end && next > start;
+	bool tagged =
+		next > start && next < MIN_OF(piece.size, limit) && piece.bytes[next - 1] == TAG_END_OBJECT;
+	*position = tagged ? next : MIN_OF(next, claimed_end);
 	block->body = cursor_over(piece.bytes + start, *position - start - tagged);
 	return NULL;
 }

@@ -49,7 +49,8 @@ struct ilmap_error *stacks_translate(struct stack_table *table, struct record_si
 			continue;
 		size_t index = count_below(table, record->stack);
 		struct file_stack *stack = index < table->stacks.count ? &table->stacks.items[index] : NULL;
-		if (!stack || stack->file_id != record->stack || !stack->size) {
+		if (!stack || stack->file_id != record->stack || !stack->size ||
+		    !event_filter_has(sink->stacks_wanted, record->provider, record->id)) {
 			record->stack = 0;
 			continue;
 		}

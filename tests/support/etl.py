@@ -1,4 +1,4 @@
-"""Writes ETW logs. Times are ticks from the session's start, and a tick is 100 ns unless the header says otherwise."""
+"""Writes ETW logs. Times are ticks from the session's start; by default a tick is 100 ns."""
 
 import ctypes
 import ctypes.util
@@ -7,8 +7,12 @@ import uuid
 
 import pytest
 
+from . import nettrace
+from .nettrace import utf16
+
 RUNTIME = uuid.UUID("e13c0d23-ccbc-4e12-931b-d9cc2eee27e4").bytes_le
 RUNDOWN = uuid.UUID("a669021c-c450-4609-a035-5af59af4df18").bytes_le
+GUIDS = {nettrace.RUNTIME: RUNTIME, nettrace.RUNDOWN: RUNDOWN}
 HEADER_SIZE, BUFFER_SIZE = 72, 65536
 START_TICKS = 10**10
 START_TIME = 133_000_000_000_000_000  # A FILETIME: 2022-06-18 04:26:40 UTC.
@@ -21,35 +25,73 @@ def pad(data):
     return data + bytes(-len(data) % 8)
 
 
-def utf16(text):
-    return text.encode("utf-16-le") + b"\0\0"
-
-
 def pointers(values, size=8):
     return struct.pack(f"<{len(values)}{'Q' if size == 8 else 'I'}", *values)
 
 
 def clr(time, event_id, payload, pid=100, thread=1, provider=RUNTIME, pointer_size=8, items=()):
     """An EVENT_HEADER record. `items` are extended items, each a type and its data."""
-    extended = b"".join(struct.pack("<4H", 8 + len(pad(data)), kind, i + 1 < len(items), len(data)) + pad(data)
-                        for i, (kind, data) in enumerate(items))
-    return pad(struct.pack("<HBBHHIIQ16sH38x", 80 + len(extended) + len(payload), 0x12 + (pointer_size == 8), 0xC0,
-                           bool(items), 0, thread, pid, START_TICKS + time, provider, event_id) + extended + payload)
+    extended = b"".join(
+        struct.pack("<4H", 8 + len(pad(data)), kind, i + 1 < len(items), len(data)) + pad(data)
+        for i, (kind, data) in enumerate(items)
+    )
+    return pad(
+        struct.pack(
+            "<HBBHHIIQ16sH38x",
+            80 + len(extended) + len(payload),
+            0x12 + (pointer_size == 8),
+            0xC0,
+            bool(items),
+            0,
+            thread,
+            pid,
+            START_TICKS + time,
+            provider,
+            event_id,
+        )
+        + extended
+        + payload
+    )
+
+
+def convert(event, **options):
+    """The record for an event of a nettrace.Trace."""
+    return clr(
+        event.time // 100,
+        event.id,
+        event.payload,
+        thread=event.thread,
+        provider=GUIDS.get(event.provider, bytes(16)),
+        **options,
+    )
 
 
 def kernel(time, group, opcode, payload, version=2, pointer_size=8, perfinfo=False):
     """A system or perfinfo record. The first names a thread and process that have nothing to do with it."""
     kind = (0x10 if perfinfo else 0x01) + (pointer_size == 8)
-    rest = struct.pack("<Q", START_TICKS + time) if perfinfo else struct.pack("<IIQ8x", 8, 4, START_TICKS + time)
-    return pad(struct.pack("<HBBHBB", version, kind, 0xC0, 8 + len(rest) + len(payload), opcode, group) + rest
-               + payload)
+    rest = (
+        struct.pack("<Q", START_TICKS + time) if perfinfo else struct.pack("<IIQ8x", 8, 4, START_TICKS + time)
+    )
+    return pad(
+        struct.pack("<HBBHBB", version, kind, 0xC0, 8 + len(rest) + len(payload), opcode, group)
+        + rest
+        + payload
+    )
 
 
 def process(time, opcode, pid, name, command_line="", version=4, pointer_size=8, has_user=True):
     pointer = pointers([0x8000_1000], pointer_size)
     user = pointer * 2 + bytes([1, 2, 0, 0, 0, 0, 0, 5]) + struct.pack("<II", 32, 544) if has_user else bytes(4)
-    payload = (pointer + struct.pack("<IIIi", pid, 4, 1, 0) + pointer * (version >= 3) + bytes(4) * (version >= 4)
-               + user + name.encode() + b"\0" + utf16(command_line))
+    payload = (
+        pointer
+        + struct.pack("<IIIi", pid, 4, 1, 0)
+        + pointer * (version >= 3)
+        + bytes(4) * (version >= 4)
+        + user
+        + name.encode()
+        + b"\0"
+        + utf16(command_line)
+    )
     return kernel(time, 3, opcode, payload, version, pointer_size)
 
 
@@ -63,8 +105,13 @@ def sample(time, thread_id, address, flags=0):
 
 def stack(time, owner_time, pid, thread_id, frames, opcode=32):
     """With opcode 37 or 38, the one frame is a key."""
-    return kernel(time, 0x18, opcode, struct.pack("<QII", START_TICKS + owner_time, pid, thread_id)
-                  + pointers(frames), perfinfo=True)
+    return kernel(
+        time,
+        0x18,
+        opcode,
+        struct.pack("<QII", START_TICKS + owner_time, pid, thread_id) + pointers(frames),
+        perfinfo=True,
+    )
 
 
 def stack_key(time, key, frames):
@@ -76,8 +123,8 @@ def compress(data):
     out, bits, control_at, nibble_at = bytearray(4), "", 0, None
     seen, at = {}, 0
     while at < len(data):
-        source, length = seen.get(data[at:at + 3], -8193), 0
-        seen[data[at:at + 3]] = at
+        source, length = seen.get(data[at : at + 3], -8193), 0
+        seen[data[at : at + 3]] = at
         while at - source <= 8192 and at + length < len(data) and data[source + length] == data[at + length]:
             length += 1
         length = min(length, 30000)
@@ -108,17 +155,58 @@ def buffer(records, cpu=0, sequence=0, compressed=False, flags=0, size=BUFFER_SI
     body = b"".join(records)
     filled = HEADER_SIZE + len(body)
     body = compress(body) if compressed else body.ljust((size or 0) - HEADER_SIZE, b"\xff")
-    return struct.pack("<II16xQ8xHxxIIHH16x", HEADER_SIZE + len(body), filled, sequence, cpu, state, filled,
-                       flags | WIDE_CPU | COMPRESSED * compressed, kind) + body
+    return (
+        struct.pack(
+            "<II16xQ8xHxxIIHH16x",
+            HEADER_SIZE + len(body),
+            filled,
+            sequence,
+            cpu,
+            state,
+            filled,
+            flags | WIDE_CPU | COMPRESSED * compressed,
+            kind,
+        )
+        + body
+    )
 
 
-def header(buffers, size=BUFFER_SIZE, mode=0, start=0, seconds=60, boot=0, session="Session", events_lost=0,
-           buffers_lost=0, clock=1, frequency=10**7, cpu_mhz=2000, pointer_size=8, algorithm=3):
+def header(
+    buffers,
+    size=BUFFER_SIZE,
+    mode=0,
+    start=0,
+    seconds=60,
+    boot=0,
+    session="Session",
+    events_lost=0,
+    buffers_lost=0,
+    clock=1,
+    frequency=10**7,
+    cpu_mhz=2000,
+    pointer_size=8,
+    algorithm=3,
+):
     """The first buffer of a log that has `buffers` more."""
     start_time = START_TIME + start
-    payload = struct.pack("<IBBxxIIQ8xIIIIII", size, 10, 0, 19045, 8, start_time + seconds * 10**7, mode, buffers + 1,
-                          1, pointer_size, events_lost, cpu_mhz) + bytes(2 * pointer_size + 176)
-    payload += struct.pack("<QQQII", START_TIME - START_TICKS + boot, frequency, start_time, clock, buffers_lost)
+    payload = struct.pack(
+        "<IBBxxIIQ8xIIIIII",
+        size,
+        10,
+        0,
+        19045,
+        8,
+        start_time + seconds * 10**7,
+        mode,
+        buffers + 1,
+        1,
+        pointer_size,
+        events_lost,
+        cpu_mhz,
+    ) + bytes(2 * pointer_size + 176)
+    payload += struct.pack(
+        "<QQQII", START_TIME - START_TICKS + boot, frequency, start_time, clock, buffers_lost
+    )
     record = kernel(start, 0, 0, payload + utf16(session) + utf16("C:\\trace.etl"), pointer_size=pointer_size)
     return buffer([record], size=None if mode & COMPRESSED_LOG else size, kind=4, state=algorithm)
 
@@ -126,7 +214,8 @@ def header(buffers, size=BUFFER_SIZE, mode=0, start=0, seconds=60, boot=0, sessi
 def log(*buffers, compressed=False, size=BUFFER_SIZE, mode=0, **settings):
     """Each buffer is a CPU number and a list of records."""
     return header(len(buffers), size, mode | COMPRESSED_LOG * compressed, **settings) + b"".join(
-        buffer(records, cpu, i + 1, compressed, size=size) for i, (cpu, records) in enumerate(buffers))
+        buffer(records, cpu, i + 1, compressed, size=size) for i, (cpu, records) in enumerate(buffers)
+    )
 
 
 def split(data):
@@ -134,7 +223,7 @@ def split(data):
     at = 0
     while at < len(data):
         (size,) = struct.unpack_from("<I", data, at)
-        yield data[at:at + size]
+        yield data[at : at + size]
         at += size
 
 
@@ -147,8 +236,12 @@ def expand(data):
         filled, flags = struct.unpack_from("<IH", head, 0x30)
         if flags & COMPRESSED:
             out, size = ctypes.create_string_buffer(filled - HEADER_SIZE), ctypes.c_size_t(filled - HEADER_SIZE)
-            assert fwnt.libfwnt_lzxpress_decompress(body, ctypes.c_size_t(len(body)), out, ctypes.byref(size),
-                                                    None) == 1
+            assert (
+                fwnt.libfwnt_lzxpress_decompress(
+                    body, ctypes.c_size_t(len(body)), out, ctypes.byref(size), None
+                )
+                == 1
+            )
             body = out.raw
             struct.pack_into("<I", head, 0, filled)
             struct.pack_into("<H", head, 0x34, flags & ~COMPRESSED)

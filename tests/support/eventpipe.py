@@ -2,18 +2,13 @@
 
 import struct
 
-from .etl import RUNDOWN as RUNDOWN_GUID, RUNTIME as RUNTIME_GUID, pointers, utf16
+from .etl import GUIDS, pointers
+from .nettrace import RUNTIME, utf16, varint
 
-RUNTIME, RUNDOWN = "Microsoft-Windows-DotNETRuntime", "Microsoft-Windows-DotNETRuntimeRundown"
-SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
 START_TICKS = 10**9
 CLOCK = struct.pack("<8HQQ", 2026, 5, 1, 4, 12, 0, 0, 0, START_TICKS, 10**9)
 FLUSH_THREADS, FLUSH_METADATA = 1, 2
 UNIVERSAL = ["ExistingProcess", "ProcessCreate", "ProcessExit", "ProcessMapping", "ProcessSymbol"]
-
-
-def varint(value):
-    return bytes([value & 0x7F | 0x80]) + varint(value >> 7) if value > 0x7F else bytes([value])
 
 
 def string(text):
@@ -33,14 +28,20 @@ class Netperf:
         self.version, self.pointer_size, self.ids, self.rows = version, pointer_size, {}, b""
         self.data = b"\x14\0\0\0!FastSerialization.1"
         if version >= 3:
-            self.data += object_start("Trace", version) + CLOCK + struct.pack("<4IB", pointer_size, pid, 2, 10**6, 6)
+            self.data += (
+                object_start("Trace", version) + CLOCK + struct.pack("<4IB", pointer_size, pid, 2, 10**6, 6)
+            )
         else:
             self.data += object_start("Microsoft.DotNet.Runtime.EventPipeFile", version) + bytes(4) + CLOCK
 
     def row(self, time, metadata_id, payload, thread=1, stack=()):
         frames = pointers(stack, self.pointer_size)
-        body = (struct.pack("<IIQ32xI", metadata_id, thread, START_TICKS + time, len(payload)) + payload
-                + struct.pack("<I", len(frames)) + frames)
+        body = (
+            struct.pack("<IIQ32xI", metadata_id, thread, START_TICKS + time, len(payload))
+            + payload
+            + struct.pack("<I", len(frames))
+            + frames
+        )
         body += bytes(-len(body) % 4 if self.version >= 3 else 0)
         self.rows += struct.pack("<I", len(body)) + body
 
@@ -48,11 +49,15 @@ class Netperf:
         if (provider, event_id) not in self.ids:
             if self.version >= 3:
                 number = len(self.ids) + 1
-                metadata = struct.pack("<I", number) + utf16(provider) + struct.pack("<I2xQIII", event_id, 0, 1, 4, 0)
+                metadata = (
+                    struct.pack("<I", number) + utf16(provider) + struct.pack("<I2xQIII", event_id, 0, 1, 4, 0)
+                )
             else:
                 number = len(self.data) + len(self.rows)
-                guid = {RUNTIME: RUNTIME_GUID, RUNDOWN: RUNDOWN_GUID}.get(provider, bytes(16))
-                metadata = (guid if self.version == 1 else utf16(provider)) + struct.pack("<III", event_id, 1, 0)
+                guid = GUIDS.get(provider, bytes(16))
+                metadata = (guid if self.version == 1 else utf16(provider)) + struct.pack(
+                    "<III", event_id, 1, 0
+                )
             self.ids[provider, event_id] = number
             self.row(time, 0, metadata)
         self.row(time, self.ids[provider, event_id], payload, **row)
@@ -72,13 +77,18 @@ class Netperf:
 
 class Nettrace6:
     """Rows of the other tables are written as events need them. With `machine`, the file is laid out as
-    collect-linux does: thread 0 captures everything, and each event block follows a point that flushes threads."""
+    collect-linux does: thread 0 captures everything, and each event block follows a point that flushes threads.
+    """
 
     def __init__(self, machine=False, compressed=True, major=6, minor=0, pointer_size=8, **keys):
         self.machine, self.compressed, self.pointer_size = machine, compressed, pointer_size
         self.data = b"Nettrace" + struct.pack("<III", 0, major, minor)
-        self.block(1, CLOCK + struct.pack("<II", pointer_size, len(keys))
-                   + b"".join(string(key) + string(str(value)) for key, value in keys.items()))
+        self.block(
+            1,
+            CLOCK
+            + struct.pack("<II", pointer_size, len(keys))
+            + b"".join(string(key) + string(str(value)) for key, value in keys.items()),
+        )
         self.types, self.threads, self.sequences, self.stacks, self.labels = {}, {}, {}, {}, {}
         self.rows, self.time, self.indexes_used = [], 0, 0
 
@@ -88,15 +98,33 @@ class Nettrace6:
     def thread_index(self, pid, thread):
         if (pid, thread) not in self.threads:
             self.threads[pid, thread], self.indexes_used = self.indexes_used, self.indexes_used + 1
-            info = b"\x01" + string("worker") + b"\x03" + varint(thread) + b"\x04" + string("key") + string("value")
-            self.block(6, sized(varint(self.threads[pid, thread]) + info + (b"" if pid is None else b"\x02" + varint(pid))))
+            info = (
+                b"\x01"
+                + string("worker")
+                + b"\x03"
+                + varint(thread)
+                + b"\x04"
+                + string("key")
+                + string("value")
+            )
+            self.block(
+                6,
+                sized(
+                    varint(self.threads[pid, thread]) + info + (b"" if pid is None else b"\x02" + varint(pid))
+                ),
+            )
         return self.threads[pid, thread]
+
+    def define(self, number, provider, event_id, name=""):
+        row = (
+            varint(number) + string(provider) + varint(event_id) + string(name) + bytes(2) + sized(b"\x09\x01")
+        )
+        self.block(3, sized(b"") + sized(row))
 
     def type_id(self, provider, event_id, name):
         if (provider, event_id) not in self.types:
             self.types[provider, event_id] = len(self.types) + 1
-            self.block(3, sized(b"") + sized(varint(len(self.types)) + string(provider) + varint(event_id)
-                                             + string(name) + bytes(2) + sized(b"\x09\x01")))
+            self.define(len(self.types), provider, event_id, name)
         return self.types[provider, event_id]
 
     def numbered(self, table, kind, row):
@@ -117,13 +145,23 @@ class Nettrace6:
             self.point(FLUSH_THREADS)
         writer, self.time = self.lose(1, pid, thread), time
         frames = pointers(stack, self.pointer_size)
-        self.rows.append((self.type_id(provider, event_id, name), self.sequences[writer], self.thread_index(*writer),
-                          self.thread_index(pid, thread),
-                          self.numbered(self.stacks, 5, frames and struct.pack("<I", len(frames)) + frames),
-                          START_TICKS + time, self.numbered(self.labels, 8, label), payload))
+        self.rows.append(
+            (
+                self.type_id(provider, event_id, name),
+                self.sequences[writer],
+                self.thread_index(*writer),
+                self.thread_index(pid, thread),
+                self.numbered(self.stacks, 5, frames and struct.pack("<I", len(frames)) + frames),
+                START_TICKS + time,
+                self.numbered(self.labels, 8, label),
+                payload,
+            )
+        )
 
     def system(self, time, name, pid, *fields):
-        payload = b"".join(sized(field.encode()) if isinstance(field, str) else varint(field) for field in fields)
+        payload = b"".join(
+            sized(field.encode()) if isinstance(field, str) else varint(field) for field in fields
+        )
         self.event(time, UNIVERSAL.index(name), payload, pid, 0, "Universal.System", name)
 
     def cpu(self, time, stack, pid=100, thread=1):
@@ -134,21 +172,48 @@ class Nettrace6:
         body, last_sequence, last_ticks = [], 0, 0
         for type_id, sequence, writer, thread, stack, ticks, label, payload in self.rows:
             if self.compressed:
-                fields = type_id, (sequence - last_sequence - 1) % 2**32, writer, 0, thread, stack, ticks - last_ticks
+                fields = (
+                    type_id,
+                    (sequence - last_sequence - 1) % 2**32,
+                    writer,
+                    0,
+                    thread,
+                    stack,
+                    ticks - last_ticks,
+                )
                 body += [b"\xdf", *map(varint, (*fields, label, len(payload))), payload]
             else:
-                body += [struct.pack("<IIIQQIIQII", 48 + len(payload), type_id | 1 << 31, sequence, thread, writer, 0,
-                                     stack, ticks, label, len(payload)), payload]
+                body += [
+                    struct.pack(
+                        "<IIIQQIIQII",
+                        48 + len(payload),
+                        type_id,
+                        sequence,
+                        thread,
+                        writer,
+                        0,
+                        stack,
+                        ticks,
+                        label,
+                        len(payload),
+                    ),
+                    payload,
+                ]
             last_sequence, last_ticks = sequence, ticks
         if self.rows:
-            self.block(2, struct.pack("<HHQQ", 20, self.compressed, self.rows[0][5], last_ticks) + b"".join(body))
+            self.block(
+                2, struct.pack("<HHQQ", 20, self.compressed, self.rows[0][5], last_ticks) + b"".join(body)
+            )
         self.rows = []
         return len(self.data)
 
     def point(self, flags=0):
         self.flush()
-        listed = [varint(index) + varint(self.sequences[key]) for key, index in self.threads.items()
-                  if key in self.sequences]
+        listed = [
+            varint(index) + varint(self.sequences[key])
+            for key, index in self.threads.items()
+            if key in self.sequences
+        ]
         self.block(4, struct.pack("<QII", START_TICKS + self.time, flags, len(listed)) + b"".join(listed))
         self.stacks, self.labels = {}, {}
         if flags & FLUSH_THREADS:
@@ -163,3 +228,21 @@ class Nettrace6:
     def finish(self):
         self.point()
         return self.data + bytes(4)
+
+
+def convert(trace, writer, events_per_block=50, **options):
+    """Writes the events of a nettrace.Trace to a Netperf or Nettrace6, and gives the offsets between blocks."""
+    ends = []
+    for count, event in enumerate(sorted(trace.events, key=lambda event: event.time), 1):
+        writer.event(
+            event.time,
+            event.id,
+            event.payload,
+            provider=event.provider,
+            thread=event.thread,
+            stack=event.stack,
+            **options
+        )
+        if count % events_per_block == 0:
+            ends.append(writer.flush())
+    return ends

@@ -1,0 +1,7 @@
+#include "tests/fuzz/container.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	fuzz_container(&etl_input, data, size);
+	return 0;
+}
