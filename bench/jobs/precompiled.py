@@ -50,6 +50,14 @@ def rows() -> Iterator[Row]:
     ours, without = both(stdin=cached("young-queries.txt", write_queries))
     yield Row("a million lookups in CoreLib", ours, without, "no image", min_speedup=0.5)
 
+    def write_sweep(path: Path) -> None:
+        rng = random.Random(1)
+        path.write_text("".join(f"{rng.randrange(core[0][0], core[-1][0]):#x}\n" for _ in range(LOOKUPS)))
+
+    # Without the image, most of these have no answer, so there is nothing to compare with.
+    yield Row("a million lookups all over CoreLib, most in code that no event lists",
+              ilmap("lookup", found, "--json", stdin=cached("young-sweep.txt", write_sweep)))
+
     frames = (RECORDED / "ledger.log").read_bytes()
     log = cached("frames.log", lambda path: path.write_bytes(frames * (LOG_BYTES // len(frames))))
     yield Row("symbolicate 100 MB of frames", ilmap("symbolicate", "--symbols", RECORDED, log))

@@ -158,7 +158,7 @@ struct ilmap_error *image_of_mapping(struct precompiled *p, struct process_image
 	const struct ilmap_module *module;
 	struct dll_list dlls = {0};
 	TRY(module_of_path(p, process, path, &module));
-	if (p->symbols)
+	if (p->symbols && module)
 		TRY(symbols_candidates_for(p->symbols, module, &dlls));
 	*ret = NULL;
 	for (size_t i = 0; i < dlls.count && !*ret; i++) {

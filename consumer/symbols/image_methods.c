@@ -5,7 +5,7 @@
 
 bool image_method_at(const struct image *image, uint64_t address, struct r2r_method *ret)
 {
-	if (address < image->code_start || address >= image->code_end)
+	if (!image_has(image, address))
 		return false;
 	uint32_t rva = (uint32_t)(address - image->base), function = r2r_method_before(&image->file->r2r, rva);
 	return function != R2R_NONE && r2r_method(&image->file->r2r, function, ret) &&
@@ -86,7 +86,9 @@ struct ilmap_error *image_version(struct precompiled *p, struct image *image, ui
 				  struct image_method **ret)
 {
 	const struct r2r *r2r = &image->file->r2r;
-	if (!image->methods && !(image->methods = calloc(r2r->function_count, sizeof(void *))))
+	if (!image->methods)
+		image->methods = calloc(r2r->function_count, sizeof(*image->methods));
+	if (!image->methods)
 		return error_no_memory();
 	struct r2r_method method;
 	if ((*ret = image->methods[function]) || !r2r_method(r2r, function, &method))
@@ -109,7 +111,7 @@ struct ilmap_error *image_version(struct precompiled *p, struct image *image, ui
 	} else {
 		TRY(name_version(p, image, &method, &assembly->dll->metadata, &made->version));
 	}
-	*ret = image->methods[function] = made;
+	image->methods[function] = *ret = made;
 	return NULL;
 }
 

@@ -137,6 +137,15 @@ static struct ilmap_error *index_versions(struct precompiled *p)
 	return NULL;
 }
 
+static struct ilmap_error *index_neighbours(struct process_images *process)
+{
+	if (!(process->neighbours = calloc(process->listed.count + 1, sizeof(*process->neighbours))))
+		return error_no_memory();
+	for (size_t i = 0; i < process->listed.count; i++)
+		process->neighbours[i].start = process->listed.items[i]->start;
+	return NULL;
+}
+
 static struct ilmap_error *index_all(struct precompiled *p)
 {
 	size_t process_count = p->process_count = ilmap_process_count(p->map),
@@ -154,6 +163,7 @@ static struct ilmap_error *index_all(struct precompiled *p)
 	TRY(index_versions(p));
 	for (size_t i = 0; i < process_count; i++) {
 		p->processes[i].process = ilmap_process_at(p->map, i);
+		TRY(index_neighbours(&p->processes[i]));
 		if (p->processes[i].has_nameless_modules)
 			TRY(assume_core_library(p, &p->processes[i]));
 	}
@@ -164,6 +174,7 @@ static void free_index(struct precompiled *p)
 {
 	for (size_t i = 0; p->processes && i < p->process_count; i++) {
 		struct process_images *process = &p->processes[i];
+		free(process->neighbours);
 		array_deinit(&process->listed);
 		array_deinit(&process->witnesses);
 		array_deinit(&process->modules);
@@ -175,9 +186,11 @@ static void free_index(struct precompiled *p)
 
 struct ilmap_error *images_index(struct precompiled *p)
 {
-	struct ilmap_error *err = p->processes ? NULL : index_all(p);
+	struct ilmap_error *err = p->indexed ? NULL : index_all(p);
 	if (err)
 		free_index(p);
+	else
+		p->indexed = true;
 	return err;
 }
 
@@ -200,7 +213,7 @@ void images_deinit(struct precompiled *p)
 
 size_t listed_below(const struct process_images *process, uint64_t address)
 {
-	return PARTITION_POINT(i, process->listed.count, process->listed.items[i]->start < address);
+	return PARTITION_POINT(i, process->listed.count, process->neighbours[i].start < address);
 }
 
 const struct ilmap_version *listed_at(const struct process_images *process, uint64_t start)
@@ -216,5 +229,5 @@ struct image *accepted_image_at(const struct process_images *process, uint64_t a
 	size_t below =
 		PARTITION_POINT(i, process->images.count, process->images.items[i]->code_start <= address);
 	struct image *image = below ? process->images.items[below - 1] : NULL;
-	return image && address < image->code_end ? image : NULL;
+	return image && image_has(image, address) ? image : NULL;
 }

@@ -1,7 +1,9 @@
-// The state behind precompiled.h. Every function here needs the lock held.
+// The state behind precompiled.h. The functions here need the lock held. What is atomic is set once, so that a
+// lookup that has nothing to add takes no lock.
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/arena.h"
 #include "base/hash.h"
@@ -65,7 +67,7 @@ struct image {
 	uint32_t assembly;
 	uint64_t base, code_start, code_end;
 	struct image_assembly *assemblies;
-	struct image_method **methods; // By function, made on demand.
+	_Atomic(struct image_method *) *_Atomic methods; // By function, made on demand.
 };
 
 struct image_method {
@@ -92,8 +94,15 @@ struct version_list {
 	size_t count, capacity;
 };
 
+// A listed version, as the neighbour of addresses that no event lists.
+struct neighbour {
+	uint64_t start;
+	_Atomic(struct image *) image; // NULL until it has been sought.
+};
+
 struct process_images {
 	const struct ilmap_process *process;
+	struct neighbour *neighbours;	   // One for each listed version.
 	struct version_list listed;	   // The trace's precompiled versions, by start.
 	ARRAY(struct sort_item) witnesses; // The same, by token or name; made on demand.
 	bool has_nameless_modules;	   // Some of them have a stand-in for a module.
@@ -109,16 +118,23 @@ struct precompiled {
 	pthread_mutex_t lock;
 	struct arena arena;
 	struct writer scratch;
+	atomic_bool indexed;
 	size_t process_count;
 	struct process_images *processes; // By index, like the modules.
 	struct module_images *modules;
 	struct module_images stand_in; // Serves for all modules that no event describes.
+	struct image nowhere;	       // The image of a neighbour that has none: it holds no address.
 	struct native_file *files;
 	ARRAY(struct image *) images; // All that were made, to free them.
 };
 
 #define CORE_LIBRARY "System.Private.CoreLib"
 #define GENERIC_CODE (ILMAP_VERSION_GENERIC | ILMAP_VERSION_SHARED_GENERIC)
+
+static inline bool image_has(const struct image *image, uint64_t address)
+{
+	return image->code_start <= address && address < image->code_end;
+}
 
 // images.c
 // Sorts the trace's precompiled versions by process and module, unless that has been done.
@@ -129,7 +145,7 @@ struct ilmap_error *module_images_describe(struct precompiled *p, struct module_
 // A module that no event describes, and of which only the path is known.
 struct ilmap_error *images_assume_module(struct precompiled *p, const struct ilmap_process *process,
 					 const char *path, struct ilmap_module **ret);
-// How many of the listed versions start below an address.
+// How many of the listed versions start below an address. Needs no lock.
 size_t listed_below(const struct process_images *process, uint64_t address);
 // One that starts exactly there, or NULL.
 const struct ilmap_version *listed_at(const struct process_images *process, uint64_t start);

@@ -8,7 +8,7 @@ static void unlock(struct precompiled **p)
 	pthread_mutex_unlock(&(*p)->lock);
 }
 
-// Holds the lock to the end of the function.
+// Holds the lock to the end of the block, and makes sure of the index.
 #define ENTER(p)                                                                                               \
 	pthread_mutex_lock(&(p)->lock);                                                                        \
 	CLEANUP(unlock) UNUSED struct precompiled *locked_ = (p);                                              \
@@ -65,8 +65,7 @@ static struct ilmap_error *image_of_listed(struct precompiled *p, const struct i
 		struct module_images *module = &p->modules[version->module->index];
 		TRY(module_images_try(p, process, module));
 		*ret = module->image;
-		if (!anywhere ||
-		    (*ret && (*ret)->code_start <= version->start && version->start < (*ret)->code_end))
+		if (!anywhere || (*ret && image_has(*ret, version->start)))
 			return NULL;
 	}
 	return search_modules(p, process, version->start, ret);
@@ -127,21 +126,38 @@ struct ilmap_error *precompiled_code(struct precompiled *p, const struct ilmap_v
 	return NULL;
 }
 
+static struct ilmap_error *seek_neighbour(struct precompiled *p, struct process_images *process, size_t index)
+{
+	ENTER(p);
+	struct image *image;
+	TRY(image_of_listed(p, process->listed.items[index], true, &image));
+	process->neighbours[index].image = image ? image : &p->nowhere;
+	return NULL;
+}
+
 // An accepted image holds a listed version, and so one of the two that are next to any address in it.
 static struct ilmap_error *image_at(struct precompiled *p, struct process_images *process, uint64_t address,
 				    struct image **ret)
 {
-	if ((*ret = accepted_image_at(process, address)) || process->modules_tried == process->modules.count)
-		return NULL;
 	size_t below = listed_below(process, address);
+	*ret = NULL;
 	for (size_t i = below ? below - 1 : 0; i <= below && i < process->listed.count && !*ret; i++) {
-		const struct ilmap_version *neighbour = process->listed.items[i];
+		const struct neighbour *neighbour = &process->neighbours[i];
 		if (MAX_OF(address, neighbour->start) - MIN_OF(address, neighbour->start) > UINT32_MAX)
 			continue;
-		TRY(image_of_listed(p, neighbour, true, ret));
-		*ret = accepted_image_at(process, address);
+		if (!neighbour->image)
+			TRY(seek_neighbour(p, process, i));
+		struct image *image = neighbour->image;
+		*ret = image && image_has(image, address) ? image : NULL;
 	}
 	return NULL;
+}
+
+static struct ilmap_error *make_version(struct precompiled *p, struct image *image, uint32_t function,
+					struct image_method **ret)
+{
+	ENTER(p);
+	return image_version(p, image, function, ret);
 }
 
 static struct ilmap_error *version_at(struct precompiled *p, struct process_images *process, uint64_t address,
@@ -152,9 +168,11 @@ static struct ilmap_error *version_at(struct precompiled *p, struct process_imag
 	TRY(image_at(p, process, address, &image));
 	uint32_t function =
 		image ? r2r_method_before(&image->file->r2r, (uint32_t)(address - image->base)) : R2R_NONE;
-	struct image_method *method = NULL;
-	if (function != R2R_NONE)
-		TRY(image_version(p, image, function, &method));
+	if (function == R2R_NONE)
+		return NULL;
+	struct image_method *method = image->methods ? image->methods[function] : NULL;
+	if (!method)
+		TRY(make_version(p, image, function, &method));
 	if (method && address - method->version.start < method->version.size)
 		*ret = &method->version;
 	return NULL;
@@ -171,7 +189,9 @@ struct ilmap_error *precompiled_find(struct precompiled *p, const struct ilmap_q
 {
 	if (!p->symbols)
 		return NULL;
-	ENTER(p);
+	if (!p->indexed) {
+		ENTER(p);
+	}
 	uint64_t address = query->address - !!(query->flags & ILMAP_QUERY_RETURN_ADDRESS);
 	size_t count = 0;
 	for (size_t i = p->process_count; i--;) { // The latest owner of a reused pid answers.

@@ -14,13 +14,13 @@ static inline uint32_t native_integer(struct cursor *c, unsigned *bits)
 	uint32_t value = cursor_u8(c);
 	unsigned more = (unsigned)__builtin_ctz(~value);
 	*bits = MIN_OF(7 * (more + 1), 32);
-	if (more >= sizeof(uint32_t)) {
-		if (more > sizeof(uint32_t))
+	if (more >= NATIVE_MAX_INTEGER_SIZE - 1) {
+		if (more >= NATIVE_MAX_INTEGER_SIZE)
 			cursor_fail(c);
 		return cursor_u32(c);
 	}
-	for (unsigned i = 1; i <= more; i++)
-		value |= (uint32_t)cursor_u8(c) << (8 * i);
+	for (unsigned shift = 8; shift <= 8 * more && shift < 32; shift += 8)
+		value |= (uint32_t)cursor_u8(c) << shift;
 	return value >> (more + 1);
 }
 
