@@ -17,12 +17,15 @@ static enum exit_status parse_queries(const struct invocation *invocation, struc
 	return STATUS_DONE;
 }
 
-static enum exit_status report_totals(const struct invocation *invocation,
+static enum exit_status report_totals(const struct invocation *invocation, const struct session *session,
 				      const struct ilmap_answer_totals *totals)
 {
-	if (totals->ambiguous)
-		return fail("several processes fit %" PRIu64 " of %" PRIu64 " addresses; choose one with --pid",
-			    totals->ambiguous, totals->queries);
+	if (totals->ambiguous) {
+		fail_on(ilmap_resolve(session->resolver, &totals->first_ambiguous,
+				      &(struct ilmap_location){0}));
+		return fail("%" PRIu64 " of %" PRIu64 " addresses need --pid", totals->ambiguous,
+			    totals->queries);
+	}
 	if (!totals->malformed)
 		return STATUS_DONE;
 #define MALFORMED "%" PRIu64 " of %" PRIu64 " lines could not be read as ADDRESS[@NS]"
@@ -62,7 +65,7 @@ static enum exit_status run_lookup(const struct invocation *invocation)
 						     STDOUT_FILENO, &totals)
 			      : ilmap_answer_lines(session.map, session.resolver, &options, STDIN_FILENO,
 						   STDOUT_FILENO, &totals)));
-	return report_totals(invocation, &totals);
+	return report_totals(invocation, &session, &totals);
 }
 
 const struct command lookup_command = {

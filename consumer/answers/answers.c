@@ -3,6 +3,7 @@
 #include "base/pipeline.h"
 #include "consumer/answers/format.h"
 #include "consumer/answers/lines.h"
+#include "consumer/answers/prefetch.h"
 #include "consumer/options.h"
 
 enum {
@@ -10,7 +11,6 @@ enum {
 	SOLO_PIECES = 4,
 	// How much of a malformed line its error repeats.
 	QUOTE_LENGTH = 80,
-	CACHE_LINE_SIZE = 64,
 };
 
 struct request {
@@ -24,6 +24,7 @@ struct piece {
 	ARRAY(char) quotes;
 	struct answer_writer writer;
 	uint64_t ambiguous;
+	struct ilmap_query first_ambiguous;
 };
 
 struct job {
@@ -111,7 +112,8 @@ static struct ilmap_error *answer(const struct job *job, struct piece *piece, co
 	if (err->code != ERROR_AMBIGUOUS)
 		return err;
 	format->write_ambiguous(&piece->writer.out, request->query.address, err->message);
-	piece->ambiguous++;
+	if (!piece->ambiguous++)
+		piece->first_ambiguous = request->query;
 	error_destroy(err);
 	return NULL;
 }
@@ -120,8 +122,16 @@ static struct ilmap_error *answer_piece(void *context, unsigned worker)
 {
 	struct job *job = context;
 	struct piece *piece = &job->pieces[worker];
-	ARRAY_FOREACH (request, &piece->requests)
-		TRY(answer(job, piece, request));
+	for (size_t done = 0, count; done < piece->requests.count; done += count) {
+		const struct request *group = piece->requests.items + done;
+		count = MIN_OF(piece->requests.count - done, (size_t)PREFETCH_GROUP);
+		uint64_t addresses[PREFETCH_GROUP];
+		for (size_t i = 0; i < count; i++)
+			addresses[i] = group[i].query.address;
+		prefetch_answers(job->resolver, &piece->writer, addresses, count);
+		for (size_t i = 0; i < count; i++)
+			TRY(answer(job, piece, &group[i]));
+	}
 	piece->requests.count = piece->quotes.count = 0;
 	return NULL;
 }
@@ -129,7 +139,12 @@ static struct ilmap_error *answer_piece(void *context, unsigned worker)
 static struct ilmap_error *write_piece(void *context, unsigned worker)
 {
 	struct job *job = context;
-	return writer_flush(&job->pieces[worker].writer.out, job->output_fd);
+	struct piece *piece = &job->pieces[worker];
+	if (!job->totals.ambiguous)
+		job->totals.first_ambiguous = piece->first_ambiguous;
+	job->totals.ambiguous += piece->ambiguous;
+	piece->ambiguous = 0;
+	return writer_flush(&piece->writer.out, job->output_fd);
 }
 
 static void piece_deinit(struct piece *piece)
@@ -158,10 +173,8 @@ static struct ilmap_error *run_job(struct job *job, const struct ilmap *map,
 		.threads = job->options.threads,
 		.solo_pieces = SOLO_PIECES,
 	});
-	for (size_t i = 0; i < COUNT_OF(job->pieces); i++) {
-		job->totals.ambiguous += job->pieces[i].ambiguous;
+	for (size_t i = 0; i < COUNT_OF(job->pieces); i++)
 		piece_deinit(&job->pieces[i]);
-	}
 	line_reader_deinit(&job->lines);
 	*ret = job->totals;
 	return err;

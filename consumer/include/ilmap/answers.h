@@ -21,6 +21,8 @@ struct ilmap_answer_options {
 /** How many queries there were, and how many of them got an error in place of an answer. */
 struct ilmap_answer_totals {
 	uint64_t queries, malformed, ambiguous;
+	/** If any was ambiguous, the first of those, whose lookup fails with a list of the processes. */
+	struct ilmap_query first_ambiguous;
 };
 
 /** Writes the answers, in order. `resolver` must be one for `map`. */

@@ -1,0 +1,77 @@
+#include "consumer/answers/prefetch.h"
+
+#include "consumer/symbols/resolver.h"
+#include "consumer/tables/index.h"
+#include "consumer/tables/tables.h"
+
+enum {
+	// Of the start of an array whose length is not yet known; most are shorter.
+	TYPICAL_ARRAY_SIZE = 2 * CACHE_LINE_SIZE,
+	TYPICAL_JSON_SIZE = 10 * CACHE_LINE_SIZE,
+};
+
+struct chain {
+	uint64_t address;
+	const struct ilmap_version *const *slot;
+	const struct ilmap_version *version;
+	const struct ilmap_code *code;
+	const struct ilmap_span *span;
+};
+
+static inline void prefetch_bytes(const void *start, size_t size)
+{
+	uintptr_t line = (uintptr_t)start / CACHE_LINE_SIZE * CACHE_LINE_SIZE;
+	for (; start && line < (uintptr_t)start + size; line += CACHE_LINE_SIZE)
+		__builtin_prefetch((
+			const void *)line); // NOLINT(performance-no-int-to-ptr): it may lie outside the object.
+}
+
+// Where the index lists some version at the address, or NULL.
+static const struct ilmap_version *const *find_slot(const struct address_index *index, uint64_t address)
+{
+	ARRAY_FOREACH (process, &index->by_pid) {
+		ARRAY_FOREACH (run, &(*process)->runs) {
+			struct range_walk walk = range_walk_from(&run->tree, address);
+			struct version_list list;
+			if (range_walk_next(&walk, &list))
+				return &list.items[list.count - 1];
+		}
+	}
+	return NULL;
+}
+
+void prefetch_answers(struct ilmap_resolver *resolver, const struct answer_writer *w, const uint64_t *addresses,
+		      size_t count)
+{
+	const struct address_index *index = resolver->map->index;
+	if (!index->current)
+		return;
+	struct chain chains[PREFETCH_GROUP], *end = chains;
+	for (size_t i = 0; i < count; i++) {
+		*end = (struct chain){.address = addresses[i], .slot = find_slot(index, addresses[i])};
+		__builtin_prefetch(end->slot);
+		end += end->slot != NULL;
+	}
+	for (struct chain *c = chains; c < end; c++)
+		prefetch_bytes(c->version = *c->slot, sizeof(*c->version));
+	for (struct chain *c = chains; c < end; c++) {
+		prefetch_bytes(c->version->table, TYPICAL_ARRAY_SIZE);
+		__builtin_prefetch(&resolver->codes[c->version->index]);
+		__builtin_prefetch(&w->versions[c->version->index]);
+	}
+	for (struct chain *c = chains; c < end; c++) {
+		prefetch_bytes(c->code = resolver->codes[c->version->index],
+			       sizeof(struct code) + CACHE_LINE_SIZE);
+		prefetch_bytes(c->version->table ? c->version->table->entries : NULL, TYPICAL_ARRAY_SIZE);
+	}
+	for (struct chain *c = chains; c < end; c++) {
+		if (c->code)
+			c->span = ilmap_code_span(c->code, (uint32_t)(c->address - c->version->start));
+		prefetch_bytes(c->span, sizeof(*c->span));
+		prefetch_bytes(w->versions[c->version->index], TYPICAL_JSON_SIZE);
+	}
+	for (struct chain *c = chains; c < end; c++) {
+		if (c->span)
+			prefetch_bytes(c->span->frames, sizeof(*c->span->frames));
+	}
+}
