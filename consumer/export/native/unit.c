@@ -20,7 +20,8 @@ enum abbreviation {
 // clang-format off
 static const uint8_t abbreviations[] = {
 	UNIT, DW_TAG_compile_unit, DW_CHILDREN_yes, DW_AT_stmt_list, DW_FORM_sec_offset, DW_AT_low_pc, DW_FORM_addr,
-		DW_AT_high_pc, DW_FORM_data8, DW_AT_language, DW_FORM_data1, NAME, DW_AT_producer, DW_FORM_string, 0, 0,
+		DW_AT_high_pc, DW_FORM_data8, DW_AT_language, DW_FORM_data1, NAME, DW_AT_comp_dir, DW_FORM_string,
+		DW_AT_producer, DW_FORM_string, 0, 0,
 	METHOD, DW_TAG_subprogram, DW_CHILDREN_yes, NAME, DW_AT_external, DW_FORM_flag_present, RANGE, 0, 0,
 	ORIGIN, DW_TAG_subprogram, DW_CHILDREN_no, NAME, DW_AT_inline, DW_FORM_data1, 0, 0,
 	INLINED, DW_TAG_inlined_subroutine, DW_CHILDREN_yes, ORIGIN_REFERENCE, RANGE, DW_AT_call_file, DW_FORM_udata,
@@ -71,6 +72,7 @@ void unit_begin(struct unit *unit, uint64_t start, uint64_t end)
 	// As C++ or C#, gdb appends "(void)" to names and addr2line misnames inline frames.
 	write_u8(out, DW_LANG_C99);
 	write_string(out, "<managed code>");
+	write_string(out, ""); // Without a folder, eu-addr2line puts "(null)" before relative paths.
 	write_string(out, "ilmap " ILMAP_RELEASE);
 }
 

@@ -2,14 +2,18 @@
 #include <ilmap/export.h>
 
 #include <limits.h>
+#include <stdio.h>
 
+#include "base/text.h"
 #include "consumer/export/native/symbol_file.h"
+#include "consumer/export/perf/sampled.h"
 #include "consumer/export/perf/schedule.h"
 #include "consumer/export/perf/survey.h"
 #include "consumer/options.h"
 
 struct rewrite {
 	struct recording *recording;
+	struct survey *survey;
 	const struct schedule *schedule;
 	struct perf_mapping symbols; // The fields that all mappings of the symbol file share.
 	uint64_t offset_bias;	     // From an address in the symbol file to its offset.
@@ -56,6 +60,29 @@ static struct ilmap_error *map_lease(struct rewrite *rewrite, const struct lease
 	return insert(rewrite, &mapping, time);
 }
 
+// perf looks such memory up in the process's perf map, if there is one.
+static struct ilmap_error *map_anonymous(struct rewrite *rewrite, uint32_t pid, uint64_t start, uint64_t size,
+					 uint64_t time)
+{
+	struct perf_mapping mapping = {
+		.pid = pid, .start = start, .size = size, .file_offset = start, .path = "//anon"};
+	return insert(rewrite, &mapping, time);
+}
+
+// perf starts addr2line on every file that a sample is in, and dies of SIGPIPE when that gives up at once, as
+// it does on an assembly or a memory file. So what remains of those gets a name that perf takes for no file.
+static struct ilmap_error *hide_file(struct rewrite *rewrite, struct perf_mapping mapping, uint64_t time)
+{
+	if (mapping_is_code_heap(mapping.path))
+		return map_anonymous(rewrite, mapping.pid, mapping.start, mapping.size, time);
+	if (!mapping_is_assembly(mapping.path))
+		return NULL;
+	char name[NAME_MAX + sizeof("[]")];
+	snprintf(name, sizeof(name), "[%.*s]", NAME_MAX, path_base_name(mapping.path));
+	mapping.path = name;
+	return insert(rewrite, &mapping, time);
+}
+
 // perf sorts records by time, but only within a window of the file. A change that goes just before the first
 // record of a later time is early enough for all that it concerns, and does not disturb that window.
 static struct ilmap_error *insert_changes(struct rewrite *rewrite, const uint8_t *position, uint64_t time)
@@ -66,14 +93,10 @@ static struct ilmap_error *insert_changes(struct rewrite *rewrite, const uint8_t
 		if (change->key > time)
 			break;
 		const struct lease *lease = &schedule->leases.items[change->value / 2];
-		struct perf_mapping vacant = {.pid = rewrite->symbols.pid,
-					      .start = lease->start,
-					      .size = lease->end - lease->start,
-					      .file_offset = lease->start,
-					      .path = "//anon"};
 		copy_up_to(rewrite, position);
 		TRY(change->value % 2 ? map_lease(rewrite, lease, lease->start, lease->end, change->key)
-				      : insert(rewrite, &vacant, change->key));
+				      : map_anonymous(rewrite, rewrite->symbols.pid, lease->start,
+						      lease->end - lease->start, change->key));
 	}
 	return NULL;
 }
@@ -101,10 +124,14 @@ static struct ilmap_error *copy_records(void *context, struct cursor *records)
 	for (struct perf_record record; perf_record_next(records, &record); start = records->pos) {
 		if (rewrite->next_change < rewrite->schedule->changes.count)
 			TRY(insert_changes(rewrite, start, perf_record_time(file, &record)));
-		if (perf_record_mapping(&record, &mapping) && mapping.pid == rewrite->symbols.pid) {
-			copy_up_to(rewrite, records->pos);
-			TRY(overlay(rewrite, &mapping, perf_record_time(file, &record)));
-		}
+		if (!perf_record_mapping(&record, &mapping) ||
+		    !survey_saw_runtime(rewrite->survey, mapping.pid))
+			continue;
+		uint64_t time = perf_record_time(file, &record);
+		copy_up_to(rewrite, records->pos);
+		TRY(hide_file(rewrite, mapping, time));
+		if (mapping.pid == rewrite->symbols.pid)
+			TRY(overlay(rewrite, &mapping, time));
 	}
 	TRY(flush(rewrite));
 	return rewrite->fd < 0
@@ -128,12 +155,14 @@ static struct ilmap_error *write_output(struct rewrite *rewrite, int fd)
 	return recording_write_back(rewrite->recording, rewrite->growth, fd);
 }
 
-static struct ilmap_error *select_code(struct subject *subject, struct recording *recording, uint32_t perf_pid)
+static struct ilmap_error *select_code(struct subject *subject, struct recording *recording,
+				       struct survey *survey, uint32_t perf_pid)
 {
 	TRY(subject_add_listed(subject));
-	TRY(survey_recording(subject, recording, perf_pid));
+	TRY(survey_recording(survey, subject, recording, perf_pid));
 	TRY(subject_add_unlisted(subject));
-	return subject_sort(subject);
+	TRY(subject_sort(subject));
+	return keep_sampled(&subject->code, recording);
 }
 
 struct ilmap_error *ilmap_perf_rewrite(const struct ilmap *map, struct ilmap_resolver *resolver,
@@ -153,7 +182,8 @@ struct ilmap_error *ilmap_perf_rewrite(const struct ilmap *map, struct ilmap_res
 	file.monitor.progress = NULL;
 	TRY(subject_choose(&subject, options.process, NULL, 0));
 	TRY(subject_machine(&subject, NULL, 0, &file.machine));
-	TRY(select_code(&subject, &recording, options.perf_pid));
+	CLEANUP(survey_deinit) struct survey survey = {0};
+	TRY(select_code(&subject, &recording, &survey, options.perf_pid));
 	CLEANUP(schedule_deinit) struct schedule schedule = {0};
 	TRY(schedule_make(&subject, &schedule));
 	struct elf_identity identity;
@@ -161,6 +191,7 @@ struct ilmap_error *ilmap_perf_rewrite(const struct ilmap *map, struct ilmap_res
 	CLEANUP(rewrite_deinit)
 	struct rewrite rewrite = {
 		.recording = &recording,
+		.survey = &survey,
 		.schedule = &schedule,
 		.symbols = {.pid = subject.report.pid,
 			    .path = files->symbols_path,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 
 enum {
 	MAX_LISTED_PIDS = 20
@@ -18,14 +19,9 @@ struct image_mapping {
 // Only processes that show a sign of .NET get one, so memory does not grow with the recording.
 struct candidate {
 	uint32_t key; // Its pid.
-	bool has_code;
+	bool has_code, has_runtime;
 	struct image_mapping *images;
 	UT_hash_handle hh;
-};
-
-struct survey {
-	const struct subject *subject;
-	struct candidate *candidates;
 };
 
 static void image_mapping_destroy(struct image_mapping *image)
@@ -40,7 +36,7 @@ static void candidate_destroy(struct candidate *candidate)
 	free(candidate);
 }
 
-static void survey_deinit(struct survey *survey)
+void survey_deinit(struct survey *survey)
 {
 	struct candidate *candidates = survey->candidates;
 	HASH_DESTROY(candidates, candidate_destroy);
@@ -59,12 +55,14 @@ static bool note_mapping(struct survey *survey, const struct perf_mapping *mappi
 {
 	bool has_code = holds_code(&survey->subject->code, mapping),
 	     is_image = mapping_is_assembly(mapping->path);
-	if (!has_code && !is_image)
+	bool has_runtime = has_code || text_ends_with(mapping->path, "/libcoreclr.so");
+	if (!has_runtime && !is_image)
 		return true;
 	struct candidate *candidate = HASH_GET_OR_ADD(survey->candidates, mapping->pid);
 	if (!candidate)
 		return false;
 	candidate->has_code |= has_code;
+	candidate->has_runtime |= has_runtime;
 	if (!is_image)
 		return true;
 	struct image_mapping *image = HASH_GET_OR_ADD(candidate->images, mapping->start);
@@ -118,12 +116,19 @@ static struct ilmap_error *choose(struct survey *survey, uint32_t wanted_pid, co
 	return NULL;
 }
 
-struct ilmap_error *survey_recording(struct subject *subject, struct recording *recording, uint32_t wanted_pid)
+bool survey_saw_runtime(struct survey *survey, uint32_t pid)
 {
-	CLEANUP(survey_deinit) struct survey survey = {.subject = subject};
-	TRY(recording_walk(recording, visit_records, &survey));
+	const struct candidate *candidate = HASH_GET(survey->candidates, pid);
+	return candidate && candidate->has_runtime;
+}
+
+struct ilmap_error *survey_recording(struct survey *survey, struct subject *subject,
+				     struct recording *recording, uint32_t wanted_pid)
+{
+	survey->subject = subject;
+	TRY(recording_walk(recording, visit_records, survey));
 	const struct candidate *process;
-	TRY(choose(&survey, wanted_pid, &process));
+	TRY(choose(survey, wanted_pid, &process));
 	subject->report.pid = process->key;
 	for (const struct image_mapping *image = process->images; image; image = image->hh.next) {
 		bool found;

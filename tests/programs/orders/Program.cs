@@ -1,0 +1,102 @@
+using System;
+using System.Diagnostics;
+using System.Linq;
+using System.Runtime.CompilerServices;
+using System.Threading;
+
+namespace Orders;
+
+// Writes its own stack to stack.tsv and dies, below frames of every shape that an unwinder has to get through.
+static class Program
+{
+    public static string Death;
+    static int total;
+
+    static void Main(string[] arguments)
+    {
+        Death = arguments.FirstOrDefault();
+        Serve(50_000);
+        total++;
+    }
+
+    // The runtime replaces this frame while it runs, by code that has no epilog.
+    static void Serve(int requests)
+    {
+        for (int request = 0; ; request++)
+        {
+            if (request == requests)
+                Batch.Close(request);
+            total += request;
+        }
+    }
+}
+
+static class Batch
+{
+    static int closed;
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    public static void Close(int order)
+    {
+        closed += new[] { $"order {order}" }.Select(Price).ToList().Count;
+    }
+
+    // A frame of several pages, with a stack pointer that moves.
+    [MethodImpl(MethodImplOptions.AggressiveOptimization | MethodImplOptions.NoInlining)]
+    static string Price(string item)
+    {
+        int order = item.Length;
+        Page page = default;
+        Span<int> parts = stackalloc int[order % 7 + 1];
+        parts[0] = order;
+        page[order % 4000] = Tax(parts[0]);
+        return page[parts.Length] > 0 ? item : null;
+    }
+
+    // Optimised and small, so it has no frame pointer.
+    [MethodImpl(MethodImplOptions.AggressiveOptimization | MethodImplOptions.NoInlining)]
+    static int Tax(int order)
+    {
+        return Ledger.Post(order) + 1;
+    }
+
+    [InlineArray(4000)]
+    struct Page
+    {
+        int first;
+    }
+}
+
+static class Ledger
+{
+    static int[] accounts = null;
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    public static int Post(int order)
+    {
+        if (Program.Death == null)
+            Environment.FailFast(Witness.Report("the ledger does not balance"));
+        try
+        {
+            return accounts[order];
+        }
+        catch (NullReferenceException)
+        {
+            throw new InvalidOperationException(Witness.Report("there are no accounts"));
+        }
+    }
+}
+
+static class Witness
+{
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    public static string Report(string message)
+    {
+        string rows = "method\tfile\tline\til_offset\n";
+        foreach (StackFrame frame in new StackTrace(1, true).GetFrames())
+            rows += $"{frame.GetMethod().Name}\t{frame.GetFileName()}\t{frame.GetFileLineNumber()}\t{frame.GetILOffset()}\n";
+        System.IO.File.WriteAllText("stack.tsv", rows);
+        Thread.Sleep(300); // The runtime writes events out in the background.
+        return message;
+    }
+}

@@ -1,0 +1,203 @@
+"""Real profiles with default runtime settings, read back by the real perf."""
+
+import os
+import re
+import shutil
+import struct
+import subprocess
+from collections import namedtuple
+
+import pytest
+
+from support import dotnet
+from support.native_tools import output, perf_record, perf_samples, source_line
+from support.project import need, recording, run
+
+Profile = namedtuple("Profile", "trace data printed")
+HOT_LINE = source_line("prices", "The hot line")
+
+
+def record(folder, *options, prefix=(), arguments=(), providers=dotnet.TABLES):
+    trace, data = folder / "prices.nettrace", folder / "perf.data"
+    command = [*prefix, *dotnet.command(dotnet.build("prices"), *arguments)]
+    printed = perf_record(
+        data, command, "-k", "mono", "-F", "999", *options, env=dotnet.environment(trace, providers)
+    )
+    return Profile(trace, data, printed)
+
+
+def rewrite(profile, folder, *options):
+    run("perf", profile.trace, "-i", profile.data, "-o", folder / "managed.data", *options)
+    return folder / "managed.data"
+
+
+def hottest(data):
+    text = output(
+        "perf",
+        "report",
+        "-i",
+        data,
+        "--stdio",
+        "--no-children",
+        "-g",
+        "none",
+        "-t",
+        "\t",
+        "--dsos",
+        "managed.data.elf",
+        "--sort",
+        "sym,srcline",
+    )
+    return re.search(r"(?m)^ *[\d.]+% *\t\[\.\] (.*?) *\t(\S+)", text).groups()
+
+
+@pytest.fixture(scope="module")
+def profile(tmp_path_factory):
+    return record(tmp_path_factory.mktemp("profile"), "-g", arguments=["phases"])
+
+
+@pytest.fixture(scope="module")
+def samples(profile, tmp_path_factory):
+    return perf_samples(rewrite(profile, tmp_path_factory.mktemp("rewritten")))
+
+
+def test_perf_names_the_hot_line(profile, tmp_path):
+    before = profile.data.read_bytes()
+    assert hottest(rewrite(profile, tmp_path)) == (
+        "Prices.Program.Interest [optimized]",
+        f"Program.cs:{HOT_LINE}",
+    )
+    assert profile.data.read_bytes() == before
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["managed.data", "managed.data.elf"]
+
+
+def test_every_sample_and_the_header_survive(profile, samples, tmp_path):
+    assert [sample.time_ns for sample in samples] == [sample.time_ns for sample in perf_samples(profile.data)]
+    headers = [
+        re.sub(
+            r"# (data size|feat offset|captured on).*",
+            "",
+            output("perf", "report", "--header-only", "-i", data),
+        )
+        for data in (profile.data, rewrite(profile, tmp_path))
+    ]
+    assert headers[0] == headers[1] and "clockid: monotonic" in headers[1]
+
+
+def test_call_chains_and_precompiled_code(samples):
+    chains = [sample.frames for sample in samples]
+    assert [
+        "Prices.Program.Interest [optimized]",
+        "Prices.Program.Quote [tier0]",
+        "Prices.Program.Main [tier0]",
+    ] in [[re.sub("_instrumented", "", name) for name in chain[:3]] for chain in chains]
+    assert any(re.fullmatch(r"System\.Numerics\.BigInteger.* \[precompiled\]", chain[0]) for chain in chains)
+
+
+def test_no_sample_stays_in_a_file_that_addr2line_cannot_read(profile, tmp_path):
+    before, after = (
+        output("perf", "script", "-i", data, "-F", "ip,dso")
+        for data in (profile.data, rewrite(profile, tmp_path))
+    )
+    unreadable = re.compile(r"memfd:|\.dll\)")
+    assert unreadable.search(before) and not unreadable.search(after)
+
+
+def check_phases(printed, samples):
+    """Each method is named in its own time only, and gets most of the samples of that time."""
+    phases = re.findall(r"(Phase\d) (\d+) (\d+)", printed)
+    assert len(phases) == 4
+    for name, start, end in phases:
+        during = [sample for sample in samples if int(start) <= sample.time_ns <= int(end)]
+        named = [sample for sample in samples if sample.frames and f".{name} " in sample.frames[0]]
+        assert len(named) > len(during) / 2 and all(sample in during for sample in named)
+
+
+def test_a_reused_address_has_the_name_of_its_time(profile, samples):
+    lines = run("dump", profile.trace, "--format", "jsonl", "--method", "Phase?").stdout
+    assert len(set(re.findall(r'"start":"(0x\w+)"', lines))) < 4, "the runtime reused no address"
+    check_phases(profile.printed, samples)
+
+
+def test_a_default_trace_which_knows_no_loads(tmp_path):
+    profile = record(tmp_path, "-g", arguments=["phases"], providers=f"{dotnet.RUNTIME}:0x100003801D:4")
+    check_phases(profile.printed, perf_samples(rewrite(profile, tmp_path)))
+
+
+def test_a_container_and_events_of_two_layouts(tmp_path):
+    prefix = [need("unshare"), "--pid", "--fork", *([] if os.geteuid() == 0 else ["--map-root-user"])]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("pid namespaces are not allowed here")
+    profile = record(
+        tmp_path, "-e", "dummy/call-graph=fp/u", "--sample-identifier", "--sample-cpu", prefix=prefix
+    )
+    said = run("perf", profile.trace, "-i", profile.data, "-o", tmp_path / "managed.data").stderr
+    pid = re.search(r"the trace's pid 1 is pid (\d+) in perf.data", said)[1]
+    assert hottest(tmp_path / "managed.data")[1] == f"Program.cs:{HOT_LINE}"
+    rewrite(profile, tmp_path, "--perf-pid", pid)
+    wrong = run("perf", profile.trace, "-i", profile.data, "-o", tmp_path / "wrong", "--perf-pid", 1, status=1)
+    assert f"is in pid {pid}" in wrong.stderr
+
+
+def test_the_output_may_be_a_pipe(profile, tmp_path):
+    expected = rewrite(profile, tmp_path).read_bytes()
+    elf = tmp_path / "managed.data.elf"
+    assert (
+        run("perf", profile.trace, "-i", profile.data, "-o", "-", "--elf", elf, text=False).stdout == expected
+    )
+    assert "--elf" in run("perf", profile.trace, "-i", profile.data, "-o", "-", status=2).stderr
+
+
+def refusal(trace, data, folder, **options):
+    before = set(folder.iterdir())
+    message = run("perf", trace, "-i", data, "-o", folder / "out", status=1, **options).stderr
+    assert set(folder.iterdir()) == before
+    return message
+
+
+@pytest.mark.parametrize(
+    "options, reason",
+    [
+        ((), "CLOCK_MONOTONIC"),
+        (("-k", "monotonic_raw"), "CLOCK_MONOTONIC"),
+        (("-k", "mono", "-z"), "compressed"),
+        (("-k", "mono", "--threads"), "folder"),
+    ],
+)
+def test_a_recording_that_is_not_read_gets_the_right_command(profile, tmp_path, options, reason):
+    perf_record(tmp_path / "perf.data", ["true"], *options)
+    message = refusal(profile.trace, tmp_path / "perf.data", tmp_path)
+    assert reason in message and "perf record -k mono -g -o perf.data" in message
+
+
+def test_a_piped_recording_gets_the_right_command(profile, tmp_path):
+    with open(tmp_path / "piped", "wb") as file:
+        subprocess.run([need("perf"), "inject", "-i", profile.data, "-o", "-"], stdout=file, check=True)
+    for data, options in ((tmp_path / "piped", {}), ("-", {"input": ""})):
+        message = refusal(profile.trace, data, tmp_path, **options)
+        assert "pipe" in message and "perf record -k mono" in message
+
+
+def test_damaged_recordings_are_refused(profile, tmp_path):
+    whole = profile.data.read_bytes()
+    records = struct.unpack_from("<Q", whole, 40)[0]
+    for data, reason in (
+        (whole[: len(whole) // 2], "cut short"),
+        (whole[:48] + bytes(8) + whole[56:], "not finish"),
+        (whole[:records] + bytes(8) + whole[records + 8 :], f"byte {records}"),
+        (b"", "not a"),
+    ):
+        (tmp_path / "damaged").write_bytes(data)
+        assert reason in refusal(profile.trace, tmp_path / "damaged", tmp_path)
+
+
+def test_the_trace_of_another_run_is_refused(profile, tmp_path):
+    assert "not of the same run" in refusal(recording("shop/shop.nettrace"), profile.data, tmp_path)
+
+
+def test_the_input_is_never_replaced(profile, tmp_path):
+    data = shutil.copy(profile.data, tmp_path / "out.elf")
+    os.link(data, tmp_path / "link")
+    for target in (data, tmp_path / "link", tmp_path / "out"):
+        assert run("perf", profile.trace, "-i", data, "-o", target, status=None).returncode
+    assert data.read_bytes() == profile.data.read_bytes()
