@@ -70,7 +70,8 @@ def test_an_embedded_pdb_gives_the_runtimes_lines(stack_frames):
 def test_source_maps_move_files_but_not_urls(stack_frames):
     trace, expected = stack_frames
     frames = own_frames(trace, expected, "--return-address", "--source-map", "/src/source=/wrong",
-                        "--source-map", "c:\\work=/home/me", "--source-map", "/src/source_lines/=/home/me/lines")
+                        "--source-map", "c:\\work=/home/me",
+                        "--source-map", "/src/source_lines/=/home/me/lines")
     urls = {frame["file"]: frame["url"] for frame in frames}
     assert urls["/home/me/lines/Program.cs"] == "https://example.com/raw/Program.cs"
     assert "/home/me/sub folder/Windows.cs" in urls

@@ -27,9 +27,10 @@ static struct ilmap_error *read_number(json_t *object, const char *key, bool req
 	*ret = ILMAP_NONE;
 	if (!required && (!value || json_is_null(value)))
 		return NULL;
-	if (!json_is_integer(value) || json_integer_value(value) < 0 || json_integer_value(value) > INT32_MAX)
+	double number = json_number_value(value); // To JSON Schema, 75.0 is an integer too.
+	if (!json_is_number(value) || number < 0 || number > INT32_MAX || number != (uint32_t)number)
 		return error_new(ERROR_FORMAT, "\"%s\" must be a whole number from 0 to %d", key, INT32_MAX);
-	*ret = (uint32_t)json_integer_value(value);
+	*ret = (uint32_t)number;
 	return NULL;
 }
 
