@@ -8,10 +8,11 @@ from collections import Counter
 
 import pytest
 
-from support.nettrace import RUNDOWN, Method, Trace, read, read_blocks
+from support.nettrace import RUNDOWN, SAMPLER, Method, Trace, read, read_blocks, utf16
 from support.profiles import folded, sample
 from support.project import dump
-from support.recording import PATIENCE, Processes, finish, read_until
+from support.recording import PATIENCE, Processes, finish, read_until, wait_until
+from test_eventpipe_formats import list_events  # noqa: F401
 
 EARLY = Method(0x1000, method_id=1, name="Early")
 STOP, COLLECT_2, COLLECT_3, RESUME = 0x0102, 0x0302, 0x0402, 0x0104
@@ -132,6 +133,26 @@ def test_spliced_rundown_has_its_own_ids_and_keeps_its_losses(stand_in, lost):
     (file,) = runtime.finish(live)
     assert folded(file) == {("Shop.Cart.Early (IL_0000)",): 10}
     assert dump(file)["trace"]["lost_events"] == lost
+
+
+@pytest.mark.parametrize("compressed", [True, False])
+def test_traceevent_reads_events_that_came_during_a_rundown(stand_in, list_events, compressed):  # noqa: F811
+    trace = Trace(compressed=compressed)
+    for thread in [1, 1, 1, 2, 2, 3] * 5:
+        # A runtime changes the thread only at a sorted event.
+        sample(trace, 0x1001, thread=thread, sorted=not trace.events or trace.events[-1].thread != thread)
+    runtime = stand_in()
+    live, rest = runtime.start(trace.bytes())
+    session = runtime.answer(COLLECT_2)
+    live.sendall(rest)
+    wait_until(lambda: utf16(SAMPLER) in (runtime.folder / "t.nettrace").read_bytes())
+    session.sendall(rundown())
+    (file,) = runtime.finish(live)
+    theirs = list_events(file.read_bytes())
+    assert (len(theirs["events"]), theirs["lost"]) == (len(trace.events) + 3, 0)
+    samples_read = [(time, thread) for time, _, thread, event_id, _ in theirs["events"] if event_id == 0]
+    assert samples_read == [(event.time, event.thread) for event in trace.events]
+    assert folded(file) == {("Shop.Cart.Early (IL_0000)",): len(trace.events)}
 
 
 def test_rotation_whose_rundown_is_cut_goes_on_in_the_old_file(stand_in):

@@ -40,15 +40,15 @@ static bool is_open(const struct sheet *sheet)
 
 static uint64_t sheet_size(const struct sheet *sheet)
 {
-	return sheet->splice.taken + sheet->splice.out.bytes.count;
+	return sheet->splice.out.taken + sheet->splice.out.w.bytes.count;
 }
 
 static struct ilmap_error *sheet_flush(struct sheet *sheet)
 {
 	if (!is_open(sheet))
 		return NULL;
-	sheet->splice.taken = sheet_size(sheet);
-	return trace_file_append(&sheet->file, &sheet->splice.out);
+	sheet->splice.out.taken = sheet_size(sheet);
+	return trace_file_append(&sheet->file, &sheet->splice.out.w);
 }
 
 static void sheet_close(struct sheet *sheet)

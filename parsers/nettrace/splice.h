@@ -5,12 +5,11 @@
 // that starts late, sequence numbers count from 1 again and each stack is written where it is first used.
 #pragma once
 
-#include "base/writer.h"
+#include "parsers/nettrace/block_writer.h"
 #include "parsers/nettrace/history.h"
 
 struct splice {
-	struct writer out; // The owner takes the bytes, and counts them in `taken`.
-	uint64_t taken;
+	struct block_writer out;
 
 	const struct history *history; // NULL in a file that has the stream from its start.
 	struct last_sequence *bases;
