@@ -22,12 +22,12 @@ static enum text_encoding encoding_of(const struct bytes *start)
 // Gives how many of the units it used: half of a surrogate pair waits for the other.
 static size_t convert_batch(enum text_encoding encoding, const uint8_t *bytes, size_t count, struct bytes *out)
 {
-	UChar units[BATCH_UNITS];
+	UChar units[BATCH_UNITS], last = 0;
 	for (size_t i = 0; i < count; i++) {
 		uint16_t unit = load_u16(bytes + i * sizeof(UChar));
-		units[i] = encoding == ENCODING_UTF16_BE ? __builtin_bswap16(unit) : unit;
+		last = units[i] = encoding == ENCODING_UTF16_BE ? __builtin_bswap16(unit) : unit;
 	}
-	count -= U16_IS_LEAD(units[count - 1]);
+	count -= U16_IS_LEAD(last);
 	UErrorCode status = U_ZERO_ERROR;
 	int32_t size = 0;
 	u_strToUTF8WithSub((char *)out->items + out->count, BATCH_UNITS * UTF8_BYTES_PER_UNIT, &size, units,

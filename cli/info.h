@@ -35,7 +35,8 @@ struct summary {
 	const struct ilmap *map;
 	const struct ilmap_trace *trace;
 	struct code_counts total;
-	struct code_counts *processes; // By index.
+	struct code_counts *processes;	     // By index.
+	const struct ilmap_version **bodies; // Those of methods that have metadata, by method.
 	size_t multi_version_methods;
 	struct busy_method busiest[BUSIEST_METHODS]; // Most versions first; unused ones are zero.
 	struct module_status *modules;		     // NULL unless the session has symbols.

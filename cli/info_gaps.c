@@ -19,9 +19,10 @@ static bool is_format(const struct summary *summary, const char *format)
 	return strcmp(summary->trace->format, format) == 0;
 }
 
-static bool is_mono(const struct ilmap_process *process)
+static bool runs_only(const struct ilmap_process *process, const char *runtime)
 {
-	return process->runtime && strncmp(process->runtime, "Mono", strlen("Mono")) == 0;
+	return process->runtime && strncmp(process->runtime, runtime, strlen(runtime)) == 0 &&
+	       !strchr(process->runtime, ',');
 }
 
 static const struct code_counts *counts_of(const struct summary *summary, const struct ilmap_process *process)
@@ -81,7 +82,7 @@ static bool lacks_live_maps(const struct summary *summary, const struct ilmap_pr
 static bool lacks_rundown(const struct summary *summary, const struct ilmap_process *process)
 {
 	return process->rundown == ILMAP_RUNDOWN_NONE && is_managed(summary, process) &&
-	       !(is_format(summary, "ctf") && (is_mono(process) || has_no_code(summary)));
+	       !(is_format(summary, "ctf") && (runs_only(process, "Mono") || has_no_code(summary)));
 }
 
 static bool has_partial_rundown(const struct summary *summary, const struct ilmap_process *process)
@@ -97,7 +98,8 @@ static bool lacks_modules(const struct summary *summary, const struct ilmap_proc
 static bool lacks_inlines(const struct summary *summary, const struct ilmap_process *process)
 {
 	const struct code_counts *counts = counts_of(summary, process);
-	return counts->kinds[ILMAP_KIND_JIT] && !counts->with_inlines && !is_mono(process);
+	return counts->kinds[ILMAP_KIND_JIT] && !counts->with_inlines && !runs_only(process, "Mono") &&
+	       !runs_only(process, ".NET Framework");
 }
 
 // A cause stands before its effects.

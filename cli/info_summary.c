@@ -79,8 +79,8 @@ enum exit_status summary_init(struct summary *summary, const struct session *ses
 	const struct ilmap *map = session->map;
 	*summary = (struct summary){.map = map, .trace = ilmap_trace(map)};
 	summary->processes = calloc(ilmap_process_count(map) + 1, sizeof(*summary->processes));
-	GUARD(free_pointer)
-	const struct ilmap_version **bodies = calloc(ilmap_version_count(map) + 1, sizeof(*bodies));
+	const struct ilmap_version **bodies = summary->bodies =
+		calloc(ilmap_version_count(map) + 1, sizeof(*bodies));
 	if (!summary->processes || !bodies)
 		return fail("out of memory");
 	size_t count = 0;
@@ -100,4 +100,5 @@ void summary_deinit(struct summary *summary)
 {
 	free(summary->processes);
 	free(summary->modules);
+	free(summary->bodies);
 }

@@ -35,29 +35,20 @@ static enum exit_status report_totals(const struct invocation *invocation, const
 	return STATUS_DONE;
 }
 
-static enum exit_status run_lookup(const struct invocation *invocation)
+// Without queries, they come from standard input.
+static enum exit_status answer(const struct invocation *invocation, const struct ilmap_query *queries,
+			       size_t count)
 {
+	GUARD(session_deinit) struct session session = {0};
+	REQUIRE(session_open_trace(&session, invocation));
+	REQUIRE(session_open_symbols(&session, invocation));
 	struct ilmap_answer_options options = {
 		.size = sizeof(options),
 		.json = option_given(invocation, "json"),
 		.return_address = option_given(invocation, "return-address"),
 		.stack = option_given(invocation, "stack"),
+		.threads = option_threads(invocation),
 	};
-	if (options.return_address && options.stack)
-		return usage_error(invocation, "give either --return-address or --stack");
-	size_t count = invocation->argument_count - 1;
-	if (!count && strcmp(invocation->arguments[0], "-") == 0)
-		return usage_error(invocation,
-				   "standard input holds the trace, so give the addresses as arguments");
-	GUARD(free_pointer) struct ilmap_query *queries = calloc(count + 1, sizeof(*queries));
-	if (!queries)
-		return fail("out of memory");
-	REQUIRE(parse_queries(invocation, queries));
-
-	GUARD(session_deinit) struct session session = {0};
-	REQUIRE(session_open_trace(&session, invocation));
-	REQUIRE(session_open_symbols(&session, invocation));
-	options.threads = option_threads(invocation);
 	if (!count && isatty(STDIN_FILENO))
 		note(invocation, "type one address on each line, and Ctrl-D to end");
 	struct ilmap_answer_totals totals;
@@ -66,6 +57,22 @@ static enum exit_status run_lookup(const struct invocation *invocation)
 			      : ilmap_answer_lines(session.map, session.resolver, &options, STDIN_FILENO,
 						   STDOUT_FILENO, &totals)));
 	return report_totals(invocation, &session, &totals);
+}
+
+static enum exit_status run_lookup(const struct invocation *invocation)
+{
+	if (option_given(invocation, "return-address") && option_given(invocation, "stack"))
+		return usage_error(invocation, "give either --return-address or --stack");
+	size_t count = invocation->argument_count - 1;
+	if (!count && strcmp(invocation->arguments[0], "-") == 0)
+		return usage_error(invocation,
+				   "standard input holds the trace, so give the addresses as arguments");
+	struct ilmap_query *queries = calloc(count + 1, sizeof(*queries));
+	if (!queries)
+		return fail("out of memory");
+	enum exit_status status = parse_queries(invocation, queries) ?: answer(invocation, queries, count);
+	free(queries);
+	return status;
 }
 
 const struct command lookup_command = {

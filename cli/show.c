@@ -301,28 +301,35 @@ static enum exit_status choose_versions(struct show *show)
 	return STATUS_DONE;
 }
 
-static enum exit_status run_show(const struct invocation *invocation)
+static enum exit_status find_and_show(struct show *show, const struct invocation *invocation)
 {
-	GUARD(show_deinit) struct show show = {0};
-	REQUIRE(parse_options(&show, invocation));
-	REQUIRE(session_open_trace(&show.session, invocation));
-	REQUIRE(session_open_symbols(&show.session, invocation));
-	REQUIRE(choose_versions(&show));
-	REQUIRE(show_all(&show));
-	if (!show.printed && show.wanted == WANT_LINE) {
-		show.within_statement = true;
-		REQUIRE(show_all(&show));
+	REQUIRE(parse_options(show, invocation));
+	REQUIRE(session_open_trace(&show->session, invocation));
+	REQUIRE(session_open_symbols(&show->session, invocation));
+	REQUIRE(choose_versions(show));
+	REQUIRE(show_all(show));
+	if (!show->printed && show->wanted == WANT_LINE) {
+		show->within_statement = true;
+		REQUIRE(show_all(show));
 	}
-	if (show.printed)
+	if (show->printed)
 		return STATUS_DONE;
-	if (!show.name_found)
-		return fail_with_near_names(show.session.map, show.pattern.text);
-	if (show.wanted == WANT_IL)
-		return fail("no inlined copy of '%s' has code at IL offset %" PRIu32, show.pattern.text,
-			    show.il_offset);
+	if (!show->name_found)
+		return fail_with_near_names(show->session.map, show->pattern.text);
+	if (show->wanted == WANT_IL)
+		return fail("no inlined copy of '%s' has code at IL offset %" PRIu32, show->pattern.text,
+			    show->il_offset);
 	return fail("no code of '%s' is known for %s:%" PRIu32
 		    "; 'ilmap info --symbols DIR' says which modules have lines",
-		    show.pattern.text, show.file, show.line);
+		    show->pattern.text, show->file, show->line);
+}
+
+static enum exit_status run_show(const struct invocation *invocation)
+{
+	struct show show = {0};
+	enum exit_status status = find_and_show(&show, invocation);
+	show_deinit(&show);
+	return status;
 }
 
 const struct command show_command = {

@@ -136,7 +136,7 @@ static void offer(struct suggestions *suggestions, struct suggestion offered)
 
 enum exit_status fail_with_near_names(const struct ilmap *map, const char *pattern)
 {
-	char wanted[COMPARED_PATTERN + 1];
+	char wanted[COMPARED_PATTERN + 1] = "";
 	simplify(pattern, wanted);
 	const char *dot = strrchr(wanted, '.');
 	unsigned too_far = ((unsigned)strlen(wanted) / LETTERS_PER_EDIT + 1) * EDIT_COST;

@@ -18,12 +18,12 @@ struct chain {
 	const struct ilmap_span *span;
 };
 
+// A prefetch never faults, so it may reach past the object.
 static inline void prefetch_bytes(const void *start, size_t size)
 {
-	uintptr_t line = (uintptr_t)start / CACHE_LINE_SIZE * CACHE_LINE_SIZE;
-	for (; start && line < (uintptr_t)start + size; line += CACHE_LINE_SIZE)
-		__builtin_prefetch((
-			const void *)line); // NOLINT(performance-no-int-to-ptr): it may lie outside the object.
+	for (size_t offset = 0; offset < size; offset += CACHE_LINE_SIZE)
+		__builtin_prefetch((const char *)start + offset);
+	__builtin_prefetch((const char *)start + size - 1);
 }
 
 // Where the index lists some version at the address, or NULL.
@@ -49,26 +49,33 @@ void prefetch_answers(struct ilmap_resolver *resolver, const struct answer_write
 	struct chain chains[PREFETCH_GROUP], *end = chains;
 	for (size_t i = 0; i < count; i++) {
 		*end = (struct chain){.address = addresses[i], .slot = find_slot(index, addresses[i])};
-		__builtin_prefetch(end->slot);
-		end += end->slot != NULL;
+		if (end->slot)
+			__builtin_prefetch(end++->slot);
 	}
-	for (struct chain *c = chains; c < end; c++)
-		prefetch_bytes(c->version = *c->slot, sizeof(*c->version));
 	for (struct chain *c = chains; c < end; c++) {
-		prefetch_bytes(c->version->table, TYPICAL_ARRAY_SIZE);
+		c->version = *c->slot;
+		prefetch_bytes(c->version, sizeof(*c->version));
+	}
+	for (struct chain *c = chains; c < end; c++) {
+		if (c->version->table)
+			prefetch_bytes(c->version->table, TYPICAL_ARRAY_SIZE);
 		__builtin_prefetch(&resolver->codes[c->version->index]);
 		__builtin_prefetch(&w->versions[c->version->index]);
 	}
 	for (struct chain *c = chains; c < end; c++) {
-		prefetch_bytes(c->code = resolver->codes[c->version->index],
-			       sizeof(struct code) + CACHE_LINE_SIZE);
-		prefetch_bytes(c->version->table ? c->version->table->entries : NULL, TYPICAL_ARRAY_SIZE);
+		if ((c->code = resolver->codes[c->version->index]))
+			prefetch_bytes(c->code, sizeof(struct code) + CACHE_LINE_SIZE);
+		if (c->version->table && c->version->table->count)
+			prefetch_bytes(c->version->table->entries, TYPICAL_ARRAY_SIZE);
 	}
 	for (struct chain *c = chains; c < end; c++) {
-		if (c->code)
-			c->span = ilmap_code_span(c->code, (uint32_t)(c->address - c->version->start));
+		const struct version_json *json = w->versions[c->version->index];
+		if (json)
+			prefetch_bytes(json, TYPICAL_JSON_SIZE);
+		if (!c->code)
+			continue;
+		c->span = ilmap_code_span(c->code, (uint32_t)(c->address - c->version->start));
 		prefetch_bytes(c->span, sizeof(*c->span));
-		prefetch_bytes(w->versions[c->version->index], TYPICAL_JSON_SIZE);
 	}
 	for (struct chain *c = chains; c < end; c++) {
 		if (c->span)

@@ -12,19 +12,9 @@
 static void test_pasted_addresses(UNUSED void **state)
 {
 	static const char *const spellings[] = {
-		"0x7ffab1c2d3e4",
-		"7ffab1c2d3e4",
-		"0X7FFAB1C2D3E4",
-		"00007ffa`b1c2d3e4",
-		"0x00007FFA`B1C2D3E4",
-		" \t7ffab1c2d3e4\r\n",
-		"7FFAB1C2D3E4h",
-		"\"0x7ffab1c2d3e4\",",
-		"00000000007ffab1c2d3e4",
-		"'7ffab1c2d3e4'",
-		"0x7ffab1c2d3e4:",
-		"\xef\xbb\xbf"
-		"7ffab1c2d3e4\xc2\xa0",
+		"0x7ffab1c2d3e4",	  "7ffab1c2d3e4",	 "0X7FFAB1C2D3E4",  "00007ffa`b1c2d3e4",
+		"0x00007FFA`B1C2D3E4",	  " \t7ffab1c2d3e4\r\n", "7FFAB1C2D3E4h",   "\"0x7ffab1c2d3e4\",",
+		"00000000007ffab1c2d3e4", "'7ffab1c2d3e4'",	 "0x7ffab1c2d3e4:", "\ufeff7ffab1c2d3e4\u00a0",
 	};
 	for (size_t i = 0; i < COUNT_OF(spellings); i++) {
 		struct ilmap_query query;

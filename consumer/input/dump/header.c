@@ -12,11 +12,12 @@ enum {
 	SHORT_TEXT_SIZE = 40,
 };
 
-// Gives "" for a string that is too long.
+// The buffer must be zeroed, and stays so if the string is too long.
 static void read_short_text(struct field_reader *reader, char ret[static SHORT_TEXT_SIZE])
 {
 	struct scan_text text = scan_string(&reader->scanner);
-	*(char *)mempcpy(ret, text.bytes, text.length < SHORT_TEXT_SIZE ? text.length : 0) = '\0';
+	if (text.length < SHORT_TEXT_SIZE)
+		memcpy(ret, text.bytes, text.length);
 }
 
 // A JSON library that knows dates may have dropped the fraction's last zeros.
@@ -36,7 +37,7 @@ static bool parse_utc(const char *text, int64_t *ret)
 
 static void read_utc(struct field_reader *reader, const struct field *field, void *member)
 {
-	char text[SHORT_TEXT_SIZE];
+	char text[SHORT_TEXT_SIZE] = "";
 	read_short_text(reader, text);
 	if (!parse_utc(text, member))
 		refuse_field(reader, field, "is not a time such as 2024-01-31T12:00:00.000000000Z");
@@ -44,7 +45,7 @@ static void read_utc(struct field_reader *reader, const struct field *field, voi
 
 static void read_ticks(struct field_reader *reader, const struct field *field, void *member)
 {
-	char text[SHORT_TEXT_SIZE];
+	char text[SHORT_TEXT_SIZE] = "";
 	read_short_text(reader, text);
 	errno = 0;
 	*(uint64_t *)member = strtoull(text, NULL, 10);
@@ -55,7 +56,7 @@ static void read_ticks(struct field_reader *reader, const struct field *field, v
 static void read_pdb_id(struct field_reader *reader, const struct field *field, void *member)
 {
 	const size_t length = sizeof(((struct ilmap_module *)NULL)->pdb_id) - 1;
-	char text[SHORT_TEXT_SIZE];
+	char text[SHORT_TEXT_SIZE] = "";
 	read_short_text(reader, text);
 	if (strspn(text, DIGITS "abcdef") == length && !text[length])
 		memcpy(member, text, length);
