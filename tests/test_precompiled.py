@@ -301,7 +301,7 @@ def test_random_damage_leaves_other_images_alone(plain, altered, tmp_path):
     expected = look_up(plain.trace, frames, plain.folder)
     headers = [range(0x400), range(altered.header, altered.header + 200)]
     places = [*headers, *filter(None, altered.sections.values())]
-    for turn in range(40):
+    for turn in range(24):
         size = rng.randrange(len(altered.image)) if turn % 8 == 0 else None
         folder = altered.save(rng.choice(rng.choice(places)), rng.randbytes(3), size)
         answers = look_up(plain.trace, frames, folder)

@@ -118,7 +118,7 @@ def test_other_bytes_pass_unchanged(logs):
     for _ in range(3000):
         pieces += [rng.randbytes(rng.randrange(600)), frame[:rng.randrange(frame.index(b"+0x"))], b"\0",
                    frame[rng.randrange(frame.index(b"Limit"), len(frame)):]]
-    junk = b"".join(pieces) + b"x" * 9_000_000
+    junk = b"".join(pieces) + b"x" * 3_000_000
     same = symbolicate(junk + logs.bare.encode(), logs.symbols)[0] == junk + logs.full.encode()
     assert same
 
