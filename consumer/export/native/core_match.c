@@ -18,6 +18,7 @@ enum {
 	// A shorter gap without a header is padding, or the data of the method before it.
 	MIN_GAP = 64,
 	BODY_ALIGNMENT = 8,
+	MAX_SEGMENT_DRIFT = 2 * MIB,
 };
 
 static enum verdict judge(const struct core *core, const struct ilmap_version *version)
@@ -77,6 +78,18 @@ struct ilmap_error *core_match(struct subject *subject, const struct core *core)
 	return NULL;
 }
 
+// A single-file program maps the images that it holds from its own executable, beside its native code.
+static bool may_be_image(const struct core *core, const struct core_mapping *mapping)
+{
+	const struct core_mapping *program = core_mapping_at(core, core->entry);
+	if (!program || strcmp(mapping->path, program->path) != 0)
+		return mapping_is_assembly(mapping->path);
+	// The native part lies at one distance from its place in the file, give or take its segments'
+	// alignment.
+	uint64_t drift = (mapping->start - mapping->file_offset) - (program->start - program->file_offset);
+	return drift + MAX_SEGMENT_DRIFT > 2 * (uint64_t)MAX_SEGMENT_DRIFT;
+}
+
 struct ilmap_error *core_add_images(struct subject *subject, const struct core *core,
 				    struct placements *missing)
 {
@@ -84,8 +97,7 @@ struct ilmap_error *core_add_images(struct subject *subject, const struct core *
 	// createdump has segments for only some pages of a mapping.
 	ARRAY_FOREACH (segment, &core->segments) {
 		const struct core_mapping *mapping = core_mapping_at(core, segment->start);
-		if (!segment->executable || !mapping || mapping == previous ||
-		    !mapping_is_assembly(mapping->path))
+		if (!segment->executable || !mapping || mapping == previous || !may_be_image(core, mapping))
 			continue;
 		previous = mapping;
 		bool found;
