@@ -278,6 +278,9 @@ def test_blank_space_after_the_buffers_is_no_damage(read):
         (False, 0, bytes(4)),
         (False, 0, b"\0\0\1\0"),
         (True, 72, b"\xff" * 8),
+        (True, 0, bytes(4)),
+        (True, 0, b"\0\0\x10\0"),
+        (True, 0, b"\x60\0\0\0"),
         (True, 0x30, b"\0\0\1\0"),
     ],
 )

@@ -13,7 +13,7 @@ from support.containers import ENTRIES, check_published_counts, codes, folded, l
 from support.eventpipe import FLUSH_METADATA, FLUSH_THREADS, Netperf, Nettrace6, convert, string
 from support.nettrace import Method, Trace
 from support.precompiled import TOOLS
-from support.project import DATA, dump, recordings, run, unzstd
+from support.project import DATA, companion, dump, lookup, read_tsv, recordings, run, unzstd
 
 WRITERS = {
     "netperf1": lambda: Netperf(1),
@@ -67,6 +67,23 @@ def real_run():
 @pytest.mark.parametrize("path", recordings("public/*.netperf*"))
 def test_published_counts(path):
     check_published_counts(path)
+
+
+def test_lookups_in_netperf_equal_the_runtimes_own_answers():
+    trace = DATA / "truth" / "orchard-net2.1.netperf.zst"
+    rows = read_tsv(companion(trace, ".truth.tsv"))
+    maps = {version["start"]: version["map"] for version in dump(trace)["code_versions"]}
+    answers = lookup(trace, [f"{row['address']}@{row['time_ns']}" for row in rows])
+    assert len(answers) == len(rows) > 1400
+    for row, answer in zip(rows, answers):
+        if not row["note"].endswith(",mapped"):
+            assert answer.get("il_offset") is None, row
+            continue
+        # The runtime answers for a prolog, an epilog or unmapped code with the first or last offset.
+        last = max(entry["il"] for entry in maps[answer["start"]])
+        il_offset = {"il": answer["il_offset"], "epilog": last}.get(answer["region"], 0)
+        assert (answer["native_offset"], il_offset) == (int(row["native_offset"]), int(row["il_offset"])), row
+        assert row["method"].endswith("." + answer["name"]), row
 
 
 @pytest.mark.parametrize("name", ["netperf3", "v6", "v6-plain", "v6-machine"])

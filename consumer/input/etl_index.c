@@ -7,6 +7,9 @@ enum {
 	BUFFERS_PER_POLL = 1024,
 };
 
+// So much is searched at a time for the next buffer after damage.
+#define SEARCH_WINDOW (4 * KIB)
+
 // What to do with the bytes at a file's offset.
 struct step {
 	struct etl_buffer buffer;
@@ -15,27 +18,41 @@ struct step {
 };
 
 // A log of fixed size is made in advance, and stays blank where nothing was written.
-static bool is_blank(const uint8_t *bytes, size_t size)
+static bool is_blank(const uint8_t *header)
 {
 	static const uint8_t blank[ETL_BUFFER_HEADER_SIZE];
-	return memcmp(bytes, blank, MIN_OF(size, sizeof(blank))) == 0;
+	return memcmp(header, blank, sizeof(blank)) == 0;
 }
 
-static struct step plan_step(struct etl_file *file, const uint8_t *header, size_t size)
+static bool is_buffer(const struct etl_logfile *logfile, const struct etl_buffer *buffer)
+{
+	if (buffer->size <= logfile->buffer_size)
+		return buffer->size >= ETL_BUFFER_HEADER_SIZE;
+	// Compression can make a full buffer a little longer.
+	return !logfile->fixed_size && etl_buffer_filled_is_sane(buffer) &&
+	       buffer->size <= MIN_OF(2 * (size_t)buffer->filled, RECORD_BLOCK_LIMIT);
+}
+
+// Takes a header, or a window while the file is `searching`; fewer bytes only at its end.
+static struct step plan_step(struct etl_file *file, const uint8_t *bytes, size_t size)
 {
 	const struct etl_logfile *logfile = &file->logfile;
-	struct step step = {0};
 	if (size < ETL_BUFFER_HEADER_SIZE) {
-		file->cut = size > 0;
-		return step;
+		file->cut = size > 0 && !file->searching;
+		return (struct step){0};
 	}
-	step.buffer = etl_buffer_decode(header);
-	step.is_buffer = step.buffer.size >= ETL_BUFFER_HEADER_SIZE &&
-			 step.buffer.size <= (logfile->fixed_size ? logfile->buffer_size : RECORD_BLOCK_LIMIT);
-	step.size = step.is_buffer ? step.buffer.size : logfile->fixed_size ? logfile->buffer_size : 0;
-	if (!step.is_buffer && !is_blank(header, size) && !file->bad_headers++)
+	size_t skipped = file->searching ? etl_buffer_find(logfile, bytes, size) : 0;
+	if (skipped)
+		return (struct step){.size = (uint32_t)skipped};
+	struct etl_buffer buffer = etl_buffer_decode(bytes);
+	if (is_buffer(logfile, &buffer)) {
+		file->searching = false;
+		return (struct step){.buffer = buffer, .size = buffer.size, .is_buffer = true};
+	}
+	if (!is_blank(bytes) && !file->bad_headers++)
 		file->first_bad_header = file->offset;
-	return step;
+	file->searching = !logfile->fixed_size;
+	return (struct step){.size = logfile->fixed_size ? logfile->buffer_size : 1};
 }
 
 // `bytes` are at least the start of a buffer that is known to be whole. The slot is left zeroed if it is empty.
@@ -67,10 +84,10 @@ struct ilmap_error *etl_index_file(struct etl_recording *recording, uint32_t num
 	struct etl_file *file = &recording->files.items[number];
 	struct source *source = file->source;
 	for (uint64_t steps = 1; !recording->reading->stopped; steps++) {
-		uint8_t probe[ETL_BUFFER_PROBE_SIZE] = {0};
-		size_t got;
-		TRY(source->read_at(source, probe, MIN_OF(sizeof(probe), source->size - file->offset),
-				    file->offset, &got));
+		uint8_t probe[SEARCH_WINDOW];
+		size_t wanted = file->searching ? SEARCH_WINDOW : ETL_BUFFER_PROBE_SIZE, got;
+		TRY(source->read_at(source, probe, MIN_OF(wanted, source->size - file->offset), file->offset,
+				    &got));
 		struct step step = plan_step(file, probe, got);
 		if (!step.size || step.size > source->size - file->offset) {
 			file->cut |= step.is_buffer;
@@ -99,18 +116,18 @@ struct stream_job {
 	struct etl_recording *recording;
 	uint32_t file;
 	struct source *stream;
+	struct bytes unread; // What a search read too far.
 	struct stream_piece pieces[PIPELINE_MAX_WORKERS];
 };
 
-// Grows only as bytes arrive, since `size` comes from the input.
-static struct ilmap_error *read_more(struct source *stream, struct bytes *bytes, size_t size)
+// Reads until there are `total` bytes. Grows only as they arrive, since that number comes from the input.
+static struct ilmap_error *read_up_to(struct source *stream, struct bytes *bytes, size_t total)
 {
-	for (size_t got = ETL_PIECE_SIZE; size && got == ETL_PIECE_SIZE; size -= got) {
-		size_t wanted = MIN_OF(size, ETL_PIECE_SIZE);
+	for (size_t got = ETL_PIECE_SIZE; bytes->count < total && got == ETL_PIECE_SIZE; bytes->count += got) {
+		size_t wanted = MIN_OF(total - bytes->count, ETL_PIECE_SIZE);
 		if (!ARRAY_RESERVE(bytes, wanted))
 			return error_no_memory();
 		TRY(source_read(stream, bytes->items + bytes->count, wanted, &got));
-		bytes->count += got;
 	}
 	return NULL;
 }
@@ -120,15 +137,20 @@ static struct ilmap_error *take_buffer(struct stream_job *job, struct etl_file *
 {
 	struct bytes *bytes = &piece->bytes;
 	size_t start = bytes->count;
-	TRY(read_more(job->stream, bytes, ETL_BUFFER_HEADER_SIZE));
+	if (!ARRAY_APPEND(bytes, job->unread.items, job->unread.count))
+		return error_no_memory();
+	TRY(read_up_to(job->stream, bytes, start + (file->searching ? SEARCH_WINDOW : ETL_BUFFER_HEADER_SIZE)));
 	struct step step = plan_step(file, bytes->items + start, bytes->count - start);
-	if (step.size)
-		TRY(read_more(job->stream, bytes, step.size - ETL_BUFFER_HEADER_SIZE));
-	if (!step.size || bytes->count - start < step.size) {
+	size_t end = start + step.size;
+	TRY(read_up_to(job->stream, bytes, end));
+	if (!step.size || bytes->count < end) {
 		file->cut |= step.is_buffer;
 		file->ended = true;
 		return NULL;
 	}
+	job->unread.count = 0;
+	if (!ARRAY_APPEND(&job->unread, bytes->items + end, bytes->count - end))
+		return error_no_memory();
 	struct etl_slot slot = {0};
 	if (step.is_buffer)
 		TRY(accept_buffer(file, step.buffer, bytes->items + start, &slot));
@@ -177,6 +199,7 @@ static struct ilmap_error *keep_piece(void *context, unsigned worker)
 
 static void stream_job_deinit(struct stream_job *job)
 {
+	array_deinit(&job->unread);
 	for (struct stream_piece *piece = job->pieces; piece < job->pieces + COUNT_OF(job->pieces); piece++) {
 		ARRAY_FOREACH (slot, &piece->slots)
 			free(slot->run);

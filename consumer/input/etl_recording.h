@@ -21,6 +21,7 @@ struct etl_file {
 	uint64_t buffers, highest_sequence;
 	uint64_t bad_headers, first_bad_header;
 	uint16_t flags; // Of all buffers together.
+	bool searching; // For the next buffer, after one whose size is damaged.
 	bool ended, cut;
 };
 

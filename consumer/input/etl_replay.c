@@ -72,10 +72,9 @@ static struct ilmap_error *report_missing_buffers(struct record_sink *sink, cons
 	uint64_t written = file->logfile.buffers_written;
 	if (file->bad_headers) {
 		sink->facts.damaged = true;
-		TRY(sink->warn(sink, "damaged", "%sbyte %" PRIu64 ": a buffer's header is damaged, so %s",
-			       file->prefix, file->first_bad_header,
-			       file->logfile.fixed_size ? "it was skipped"
-							: "the buffers from there on cannot be found"));
+		TRY(sink->warn(sink, "damaged",
+			       "%sbyte %" PRIu64 ": a buffer's header is damaged, so it was skipped",
+			       file->prefix, file->first_bad_header));
 	}
 	if (file->cut || (!circular && !file->bad_headers && file->buffers < written)) {
 		sink->facts.cut = true;

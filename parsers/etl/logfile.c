@@ -9,6 +9,7 @@
 // Offsets in WMI_BUFFER_HEADER.
 enum {
 	AT_SIZE = 0x00,
+	AT_FILLED_AGAIN = 0x04,
 	AT_SEQUENCE = 0x18,
 	AT_CPU = 0x28,
 	AT_COMPRESSION = 0x2c,
@@ -137,6 +138,20 @@ struct etl_buffer etl_buffer_decode(const uint8_t *header)
 		.cpu = flags & ETL_BUFFER_WIDE_CPU ? load_u16(header + AT_CPU) : header[AT_CPU],
 		.flags = flags,
 	};
+}
+
+size_t etl_buffer_find(const struct etl_logfile *logfile, const uint8_t *bytes, size_t size)
+{
+	size_t at = 0;
+	for (; at + ETL_BUFFER_HEADER_SIZE <= size; at++) {
+		struct etl_buffer buffer = etl_buffer_decode(bytes + at);
+		if (buffer.filled == load_u32(bytes + at + AT_FILLED_AGAIN) &&
+		    !load_u16(bytes + at + AT_TYPE) &&
+		    MIN_OF(buffer.size, buffer.filled) > ETL_BUFFER_HEADER_SIZE &&
+		    MAX_OF(buffer.size, buffer.filled) <= logfile->buffer_size)
+			break;
+	}
+	return at;
 }
 
 bool etl_buffer_filled_is_sane(const struct etl_buffer *buffer)

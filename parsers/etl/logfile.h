@@ -56,6 +56,9 @@ bool etl_same_recording(const struct etl_logfile *a, const struct etl_logfile *b
 
 // `header` has ETL_BUFFER_HEADER_SIZE bytes.
 struct etl_buffer etl_buffer_decode(const uint8_t *header);
+// Searches a compressed log after damage. Gives the offset of the first likely header, or where fewer bytes
+// than a header are left.
+size_t etl_buffer_find(const struct etl_logfile *logfile, const uint8_t *bytes, size_t size);
 bool etl_buffer_filled_is_sane(const struct etl_buffer *buffer);
 // The time of the first record, which is the buffer's earliest. `bytes` start at the buffer's header.
 bool etl_buffer_first_ticks(const struct etl_buffer *buffer, const uint8_t *bytes, size_t size, uint64_t *ret);

@@ -104,7 +104,7 @@ __attribute__((always_inline)) static inline bool event_block_next(struct event_
 		read_plain_header(c, block->version_6, event);
 		event->payload = cursor_take(c, event->size);
 		if (!block->version_6)
-			c->pos += MIN_OF((size_t)(-event->size % sizeof(uint32_t)), cursor_left(c));
+			c->pos += MIN_OF(-(size_t)event->size % sizeof(uint32_t), cursor_left(c));
 	}
 	return !c->overrun;
 }

@@ -37,7 +37,8 @@ def main() -> None:
             1, "ProcessSymbol", 100, 1, 1, 0x1000, 0x1040, "void [shop] Cart::Add(int32)[QuickJitted]"
         )
         writer.cpu(2, [0x1008])
-        writer.remove()
+        if not machine:
+            writer.remove()
         eventpipe.convert(trace, writer, events_per_block=4)
         (HERE / f"{name}.nettrace").write_bytes(writer.finish())
 

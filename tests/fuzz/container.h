@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "consumer/input/format.h"
+#include "consumer/input/origins.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

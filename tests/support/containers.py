@@ -57,6 +57,10 @@ def check_published_counts(path):
     assert trace["lost_events"] == 0
     bodies = {(version["pid"], version["start"], version["size"], version["method_id"]) for version in versions}
     assert len(bodies) == int(expected["code_bodies"])
+    # The published sum counts repeated maps, of which a dump keeps one.
+    maps = [len(version["map"]) for version in versions if version["map"]]
+    entries = int(expected["map_entries"])
+    assert sum(maps) == entries if len(maps) == trace["map_events"] else sum(maps) < entries
     if versions:
         assert ",".join(str(pid or "-") for pid in sorted({body[0] for body in bodies})) == expected["pids"]
     samples = int(expected["cpu_samples_nonidle" if trace["format"] == "etl" else "cpu_samples"])
