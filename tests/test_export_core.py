@@ -55,7 +55,7 @@ def crash_fixture(*arguments):
     return fixture
 
 
-fail_fast, unhandled = crash_fixture(), crash_fixture("unhandled")
+fail_fast, unhandled, fault = crash_fixture(), crash_fixture("unhandled"), crash_fixture("fault")
 
 
 def backtrace(debugger, trace, core, elf, *options):
@@ -105,6 +105,13 @@ def test_an_exception_thrown_by_a_handler(unhandled, debugger, tmp_path):
         source_line("orders", text) for text in ("throw new", "return accounts[order]")
     ]
     assert frames[-len(callers) :] == callers
+
+
+@pytest.mark.parametrize("debugger", DEBUGGERS)
+def test_a_fault_at_the_first_instruction_of_a_method(fault, debugger, tmp_path):
+    frames = managed(backtrace(debugger, fault.trace, fault.core, tmp_path / "orders.elf"))
+    wanted = [("Balance", "Program.cs", source_line("orders", "account.Length")), *expected(fault.stack)]
+    assert frames[-len(wanted) :] == wanted
 
 
 def test_methods_that_the_trace_lacks_lose_no_caller(fail_fast, tmp_path):

@@ -7,6 +7,7 @@
 enum {
 	NOTE_ALIGNMENT = 4,
 	PSINFO_PID_OFFSET = 24,
+	STATUS_REGISTERS_OFFSET = 112,
 	FILE_NOTE_ENTRY_SIZE = 3 * sizeof(uint64_t),
 	MAX_NOTES_SIZE = 1 << 30,
 };
@@ -19,6 +20,29 @@ static int compare_segments(const void *a, const void *b)
 static int compare_mappings(const void *a, const void *b)
 {
 	return COMPARE(((const struct core_mapping *)a)->start, ((const struct core_mapping *)b)->start);
+}
+
+static int compare_threads(const void *a, const void *b)
+{
+	return COMPARE(((const struct core_thread *)a)->stack_pointer,
+		       ((const struct core_thread *)b)->stack_pointer);
+}
+
+// NT_PRSTATUS holds a struct user_regs_struct.
+static bool read_thread(struct core *core, struct cursor note)
+{
+	enum {
+		X64_RIP = 16,
+		X64_RSP = 19,
+		ARM64_SP = 31,
+		ARM64_PC = 32,
+	};
+	bool is_x64 = core->machine == EM_X86_64;
+	cursor_take(&note, STATUS_REGISTERS_OFFSET);
+	struct cursor stack = cursor_at(note, sizeof(uint64_t) * (is_x64 ? X64_RSP : ARM64_SP));
+	struct cursor instruction = cursor_at(note, sizeof(uint64_t) * (is_x64 ? X64_RIP : ARM64_PC));
+	struct core_thread thread = {cursor_u64(&stack), cursor_u64(&instruction)};
+	return stack.overrun || ARRAY_PUSH(&core->threads, thread);
 }
 
 // NT_FILE: a count, a page size, the ranges, then the paths.
@@ -64,7 +88,8 @@ static bool read_notes(struct core *core, struct cursor notes)
 			core->pid = cursor_u32(&note);
 		} else if (type == NT_AUXV) {
 			read_auxiliary_vector(core, note);
-		} else if (type == NT_FILE && !core->mappings.count && !read_mappings(core, note)) {
+		} else if ((type == NT_PRSTATUS && !read_thread(core, note)) ||
+			   (type == NT_FILE && !core->mappings.count && !read_mappings(core, note))) {
 			return false;
 		}
 	}
@@ -128,6 +153,8 @@ struct ilmap_error *core_parse(struct view file, struct core *ret)
 	TRY(read_program_headers(ret, file, headers));
 	if (ret->segments.count)
 		qsort(ret->segments.items, ret->segments.count, sizeof(struct core_segment), compare_segments);
+	if (ret->threads.count)
+		qsort(ret->threads.items, ret->threads.count, sizeof(struct core_thread), compare_threads);
 	if (ret->mappings.count)
 		qsort(ret->mappings.items, ret->mappings.count, sizeof(struct core_mapping), compare_mappings);
 	return NULL;
@@ -137,6 +164,7 @@ void core_deinit(struct core *core)
 {
 	array_deinit(&core->segments);
 	array_deinit(&core->mappings);
+	array_deinit(&core->threads);
 }
 
 #define RANGE_AT(array, address)                                                                               \

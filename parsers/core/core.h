@@ -16,6 +16,10 @@ struct core_mapping {
 	const char *path;
 };
 
+struct core_thread {
+	uint64_t stack_pointer, instruction;
+};
+
 struct core {
 	uint16_t machine; // As in the ELF header.
 	uint32_t pid;	  // 0 is unknown.
@@ -23,6 +27,7 @@ struct core {
 	bool cut;
 	ARRAY(struct core_segment) segments; // By start.
 	ARRAY(struct core_mapping) mappings; // By start.
+	ARRAY(struct core_thread) threads;   // By stack pointer.
 };
 
 // The result points into the file. Deinitialise it after a failure too.

@@ -99,6 +99,12 @@ static struct instruction decode(struct cursor *code, int64_t *size)
 	return (struct instruction){.kind = is_neutral(word) ? INSTRUCTION_NEUTRAL : INSTRUCTION_OTHER};
 }
 
+static bool ends_in_call(struct cursor code)
+{
+	uint32_t word = cursor_left(&code) >= sizeof(word) ? load_u32(code.end - sizeof(word)) : 0;
+	return (word & 0xfc000000) == 0x94000000 || (word & 0xfffffc1f) == 0xd63f0000; // bl, blr
+}
+
 const struct machine machine_arm64 = {
 	.name = "arm64",
 	.elf_machine = EM_AARCH64,
@@ -107,4 +113,5 @@ const struct machine machine_arm64 = {
 	.return_address = LR,
 	.preserved = (1U << (LR + 1)) - (1U << X19),
 	.decode = decode,
+	.ends_in_call = ends_in_call,
 };

@@ -21,6 +21,8 @@ struct machine {
 	uint32_t preserved; // A bit for each register that a caller expects back.
 	// Reads one instruction. `scratch` carries the size of a large frame to the instruction that uses it.
 	struct instruction (*decode)(struct cursor *code, int64_t *scratch);
+	// False only if the last instruction of the code is certainly no call.
+	bool (*ends_in_call)(struct cursor code);
 };
 
 extern const struct machine machine_x64, machine_arm64;

@@ -19,7 +19,9 @@ enum {
 	PUSH = 0x50,
 	POP = 0x58,
 	MOV_TO_MEMORY = 0x89,
-	GROUP_5 = 0xff, // With 4 in the register field, an indirect jump.
+	GROUP_5 = 0xff, // An indirect call with 2 in the register field, and a jump with 4.
+	CALL = 0xe8,
+	LONGEST_CALL = 7, // Without prefixes.
 	SIB_RSP = 0x24,
 };
 
@@ -171,6 +173,31 @@ static struct instruction decode(struct cursor *code, int64_t *probed)
 	return decode_general(code);
 }
 
+// The bytes that a ModRM byte and what follows it take.
+static size_t operand_size(struct cursor operand)
+{
+	unsigned modrm = cursor_u8(&operand), mode = modrm >> 6, base = modrm & 7;
+	bool has_sib = mode != 3 && base == 4;
+	if (has_sib)
+		base = cursor_u8(&operand) & 7;
+	size_t displacement = mode == BYTE_OPERAND				  ? 1
+			      : mode == DWORD_OPERAND || (mode == 0 && base == 5) ? 4
+										  : 0;
+	return 1 + (size_t)has_sib + displacement;
+}
+
+static bool ends_in_call(struct cursor code)
+{
+	for (size_t size = 2; size <= MIN_OF(cursor_left(&code), LONGEST_CALL); size++) {
+		const uint8_t *start = code.end - size;
+		if (*start == CALL ? size == 1 + sizeof(uint32_t)
+				   : *start == GROUP_5 && (start[1] >> 3 & 7) == 2 &&
+					     operand_size(cursor_over(start + 1, size - 1)) == size - 1)
+			return true;
+	}
+	return false;
+}
+
 const struct machine machine_x64 = {
 	.name = "x64",
 	.elf_machine = EM_X86_64,
@@ -180,4 +207,5 @@ const struct machine machine_x64 = {
 	.call_depth = SLOT_SIZE,
 	.preserved = 1U << RBX | 1U << RBP | 0xfU << R12,
 	.decode = decode,
+	.ends_in_call = ends_in_call,
 };

@@ -123,6 +123,28 @@ static void a_large_arm64_frame(UNUSED void **state)
 	assert_by_stack(rule_at(&machine_arm64, &method, 44), 0);
 }
 
+static void calls_of_every_form_are_told_from_other_instructions(UNUSED void **state)
+{
+	const struct cursor calls[] = {
+		CODE("\xe8\x01\x02\x03\x04"),
+		CODE("\x41\xff\xd3"),
+		CODE("\xff\x10"),
+		CODE("\xff\x50\x18"),
+		CODE("\xff\x15\x01\x02\x03\x04"),
+		CODE("\x41\xff\x14\x24"),
+		CODE("\x41\xff\x54\x24\x18"),
+		CODE("\xff\x94\x24\x01\x02\x03\x04"),
+		CODE("\xff\x14\x25\x01\x02\x03\x04"),
+	};
+	for (size_t i = 0; i < COUNT_OF(calls); i++) {
+		assert_true(machine_x64.ends_in_call(calls[i]));
+		assert_false(machine_x64.ends_in_call(cursor_over(calls[i].pos, cursor_left(&calls[i]) - 1)));
+	}
+	assert_false(machine_x64.ends_in_call(CODE("\xff\xe0")));	    // jmp rax
+	assert_true(machine_arm64.ends_in_call(CODE("\x00\x00\x3f\xd6")));  // blr x0
+	assert_false(machine_arm64.ends_in_call(CODE("\x00\x00\x1f\xd6"))); // br x0
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -131,6 +153,7 @@ int main(void)
 		cmocka_unit_test(a_replacement_includes_the_frame_that_it_replaced),
 		cmocka_unit_test(a_prolog_that_is_not_understood_gives_no_rule),
 		cmocka_unit_test(a_large_arm64_frame),
+		cmocka_unit_test(calls_of_every_form_are_told_from_other_instructions),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 #include <ilmap/export.h>
 
 #include "consumer/export/native/core_match.h"
+#include "consumer/export/native/faults.h"
 #include "consumer/export/native/names.h"
 #include "consumer/export/native/symbol_file.h"
 #include "consumer/options.h"
@@ -76,6 +77,7 @@ static struct ilmap_error *export_elf(struct subject *subject, const struct ilma
 	CLEANUP(unwinder_deinit) struct unwinder unwinder = {0};
 	if (core) {
 		TRY(unwinder_init(&unwinder, subject, file.machine, core));
+		TRY(faults_find(&unwinder, subject));
 		file.unwinder = &unwinder;
 	}
 	struct elf_identity identity;

@@ -10,6 +10,7 @@
 struct placement {
 	uint64_t address, size;		     // In the symbol file. The sum does not overflow.
 	const struct ilmap_version *version; // NULL for code that only a core tells of.
+	bool is_lead_in; // One byte that stands for the first instruction of the code after it: see faults.h.
 };
 
 struct placements {

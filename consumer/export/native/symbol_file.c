@@ -3,6 +3,7 @@
 #include "base/pipeline.h"
 #include "consumer/export/native/call_frames.h"
 #include "consumer/export/native/dwarf_format.h"
+#include "consumer/export/native/faults.h"
 #include "consumer/export/native/names.h"
 #include "consumer/export/native/unit.h"
 
@@ -23,6 +24,7 @@ struct piece {
 	struct writer names, frames;
 	ARRAY(Elf64_Sym) symbols;
 	struct unwinder_scratch scratch;
+	struct spans spans;
 	uint64_t versions, with_lines, assumed_frames;
 };
 
@@ -44,6 +46,7 @@ static void job_deinit(struct job *job)
 		writer_deinit(&piece->names);
 		writer_deinit(&piece->frames);
 		array_deinit(&piece->symbols);
+		array_deinit(&piece->spans);
 		unwinder_scratch_deinit(&piece->scratch);
 	}
 }
@@ -100,12 +103,9 @@ static struct ilmap_error *take_piece(void *context, unsigned worker, bool *last
 	return NULL;
 }
 
-static struct ilmap_error *add_method(const struct job *job, struct piece *piece,
-				      const struct placement *placement)
+// Gives its name, or NULL for no memory.
+static const char *add_symbol(struct piece *piece, const struct placement *placement)
 {
-	CLEANUP(ilmap_code_destroyp) struct ilmap_code *code = NULL;
-	if (placement->version)
-		TRY(ilmap_code_create(job->subject->resolver, placement->version, &code));
 	Elf64_Sym symbol = {
 		.st_name = (Elf64_Word)piece->names.bytes.count,
 		.st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
@@ -113,19 +113,34 @@ static struct ilmap_error *add_method(const struct job *job, struct piece *piece
 		.st_value = placement->address,
 		.st_size = placement->size,
 	};
-	// gdb shows the DWARF name and llvm-symbolizer the symbol's, so they are the same.
 	write_symbol_name(&piece->names, placement->version);
 	write_u8(&piece->names, '\0');
 	if (piece->names.failed || !ARRAY_PUSH(&piece->symbols, symbol))
+		return NULL;
+	return (const char *)piece->names.bytes.items + symbol.st_name;
+}
+
+static struct ilmap_error *add_method(const struct job *job, struct piece *piece,
+				      const struct placement *placement)
+{
+	const struct unwinder *unwinder = job->options->unwinder;
+	CLEANUP(ilmap_code_destroyp) struct ilmap_code *resolved = NULL;
+	if (placement->version)
+		TRY(ilmap_code_create(job->subject->resolver, placement->version, &resolved));
+	struct ilmap_code code = resolved ? *resolved : (struct ilmap_code){0};
+	// gdb shows the DWARF name and llvm-symbolizer the symbol's, so they are the same.
+	const char *name = add_symbol(piece, placement);
+	if (!name || (unwinder && resolved && !faults_move_spans(unwinder, placement, &code, &piece->spans)))
 		return error_no_memory();
-	const char *name = (const char *)piece->names.bytes.items + symbol.st_name;
-	piece->with_lines += unit_add_method(&piece->unit, name, placement->address, placement->size, code);
-	piece->versions += code != NULL;
+	bool has_lines = unit_add_method(&piece->unit, name, placement->address, placement->size, &code);
 	bool assumed = false;
-	if (job->options->unwinder)
-		TRY(unwinder_write(job->options->unwinder, &piece->scratch, placement, code, &piece->frames,
-				   &assumed));
-	piece->assumed_frames += assumed && code;
+	if (unwinder)
+		TRY(unwinder_write(unwinder, &piece->scratch, placement, &code, &piece->frames, &assumed));
+	if (resolved && !placement->is_lead_in) {
+		piece->versions++;
+		piece->with_lines += has_lines;
+		piece->assumed_frames += assumed;
+	}
 	return NULL;
 }
 

@@ -104,7 +104,8 @@ static void declare_origin(struct unit *unit, const struct ilmap_frame *frame)
 // Origins are children of the unit, so they go before the method that refers to them.
 static void declare_origins(struct unit *unit, const struct ilmap_code *code)
 {
-	for (const struct ilmap_span *span = code->spans; span < code->spans + code->span_count; span++) {
+	for (uint32_t index = 0; index < code->span_count; index++) {
+		const struct ilmap_span *span = &code->spans[index];
 		for (uint32_t i = 0; i + 1 < span->frame_count; i++) {
 			declare_origin(unit, &span->frames[i]);
 			if (span->frames[i].gap)
@@ -181,14 +182,13 @@ static void add_span(struct unit *unit, uint64_t address, const struct ilmap_spa
 bool unit_add_method(struct unit *unit, const char *name, uint64_t address, uint64_t size,
 		     const struct ilmap_code *code)
 {
-	if (code)
-		declare_origins(unit, code);
+	declare_origins(unit, code);
 	write_u8(&unit->info, METHOD);
 	write_string(&unit->info, name);
 	write_u64(&unit->info, address);
 	write_u32(&unit->info, (uint32_t)size);
 	unit->lines.has_source = false;
-	for (uint32_t i = 0; code && i < code->span_count; i++)
+	for (uint32_t i = 0; i < code->span_count; i++)
 		add_span(unit, address, &code->spans[i]);
 	close_scopes(unit, 0, (uint32_t)size);
 	write_u8(&unit->info, END_OF_CHILDREN);

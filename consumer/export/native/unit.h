@@ -24,7 +24,7 @@ struct unit {
 void write_abbreviations(struct writer *out);
 
 void unit_begin(struct unit *unit, uint64_t start, uint64_t end);
-// Methods come in ascending order. `code` is NULL when only the name is known. Gives whether it has source
+// Methods come in ascending order. `code` is zeroed when only the name is known. Gives whether it has source
 // lines.
 bool unit_add_method(struct unit *unit, const char *name, uint64_t address, uint64_t size,
 		     const struct ilmap_code *code);

@@ -1,6 +1,7 @@
 #include "consumer/export/native/unwinder.h"
 
 #include "consumer/export/native/call_frames.h"
+#include "consumer/export/native/faults.h"
 #include "consumer/symbols/precompiled.h"
 #include "parsers/core/code_header.h"
 
@@ -23,6 +24,7 @@ struct ilmap_error *unwinder_init(struct unwinder *unwinder, const struct subjec
 void unwinder_deinit(struct unwinder *unwinder)
 {
 	array_deinit(&unwinder->replaceable);
+	array_deinit(&unwinder->faults);
 }
 
 void unwinder_scratch_deinit(struct unwinder_scratch *scratch)
@@ -78,8 +80,8 @@ static bool mark_by_header(struct unwinder_scratch *scratch, const struct code_h
 	return true;
 }
 
-static struct ilmap_error *find_bytes(const struct unwinder *unwinder, const struct placement *placement,
-				      struct cursor *ret)
+struct ilmap_error *unwinder_find_bytes(const struct unwinder *unwinder, const struct placement *placement,
+					struct cursor *ret)
 {
 	*ret = core_read(unwinder->core, placement->address, placement->size);
 	if (!ret->overrun || !placement->version || placement->version->kind != ILMAP_KIND_PRECOMPILED)
@@ -97,11 +99,10 @@ static struct ilmap_error *read_rules(const struct unwinder *unwinder, struct un
 {
 	const struct ilmap_version *version = placement->version;
 	struct method_code method = {.is_replacement = version && version->tier == ILMAP_TIER_OSR};
-	TRY(find_bytes(unwinder, placement, &method.bytes));
+	TRY(unwinder_find_bytes(unwinder, placement, &method.bytes));
 	struct code_header header;
-	bool has_table = code && code->table;
+	bool has_table = code->table != NULL;
 	bool has_header = !has_table && code_header_read(unwinder->core, placement->address, &header);
-	scratch->marks.count = scratch->rules.count = 0;
 	if (method.bytes.overrun || (version ? version->flags & ILMAP_VERSION_COLD : !has_header))
 		return NULL;
 	if ((has_table && !mark_by_table(scratch, code->table)) ||
@@ -118,7 +119,12 @@ struct ilmap_error *unwinder_write(const struct unwinder *unwinder, struct unwin
 				   const struct placement *placement, const struct ilmap_code *code,
 				   struct writer *out, bool *assumed)
 {
-	TRY(read_rules(unwinder, scratch, placement, code));
+	scratch->marks.count = scratch->rules.count = 0;
+	if (!placement->is_lead_in)
+		TRY(read_rules(unwinder, scratch, placement, code));
+	else if (!ARRAY_PUSH(&scratch->rules, frame_rule_at_entry(unwinder->machine)))
+		return error_no_memory();
+	faults_move_rules(unwinder, placement, &scratch->rules);
 	// With no rule at all, gdb would print rubbish from here on.
 	*assumed = !scratch->rules.count;
 	if (*assumed && !ARRAY_PUSH(&scratch->rules, frame_rule_chained(unwinder->machine)))

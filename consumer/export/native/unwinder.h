@@ -12,7 +12,8 @@ struct unwinder {
 	const struct core *core;
 	struct precompiled *precompiled;
 	ARRAY(struct sort_item)
-		replaceable; // Versions that an on-stack replacement may take over from, by method.
+	replaceable;			// Versions that an on-stack replacement may take over from, by method.
+	ARRAY(struct sort_item) faults; // Their addresses, ascending.
 };
 
 // One thread's own. A zeroed one is empty.
@@ -26,7 +27,11 @@ struct ilmap_error *unwinder_init(struct unwinder *unwinder, const struct subjec
 void unwinder_deinit(struct unwinder *unwinder);
 void unwinder_scratch_deinit(struct unwinder_scratch *scratch);
 
-// `code` is NULL for a placement without a version. `assumed` tells whether the rule is that of a chain of
+// The cursor has failed if the code is not at hand.
+struct ilmap_error *unwinder_find_bytes(const struct unwinder *unwinder, const struct placement *placement,
+					struct cursor *ret);
+
+// `code` is zeroed for a placement without a version. `assumed` tells whether the rule is that of a chain of
 // frame pointers, for want of a better one.
 struct ilmap_error *unwinder_write(const struct unwinder *unwinder, struct unwinder_scratch *scratch,
 				   const struct placement *placement, const struct ilmap_code *code,

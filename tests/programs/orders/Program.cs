@@ -76,6 +76,8 @@ static class Ledger
     {
         if (Program.Death == null)
             Environment.FailFast(Witness.Report("the ledger does not balance"));
+        if (Program.Death == "fault")
+            return Balance("compiled in time") + Balance(Witness.Report(null));
         try
         {
             return accounts[order];
@@ -85,6 +87,10 @@ static class Ledger
             throw new InvalidOperationException(Witness.Report("there are no accounts"));
         }
     }
+
+    // Its very first instruction faults.
+    [MethodImpl(MethodImplOptions.AggressiveOptimization | MethodImplOptions.NoInlining)]
+    static int Balance(string account) => account.Length;
 }
 
 static class Witness
