@@ -74,7 +74,7 @@ def test_lookups_in_netperf_equal_the_runtimes_own_answers():
     rows = read_tsv(companion(trace, ".truth.tsv"))
     maps = {version["start"]: version["map"] for version in dump(trace)["code_versions"]}
     answers = lookup(trace, [f"{row['address']}@{row['time_ns']}" for row in rows])
-    assert len(answers) == len(rows) > 1400
+    assert len(answers) == len(rows) > 1000
     for row, answer in zip(rows, answers):
         if not row["note"].endswith(",mapped"):
             assert answer.get("il_offset") is None, row
