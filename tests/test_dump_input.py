@@ -89,6 +89,12 @@ def test_after_jq(trace, options):
     assert dump_again(done.stdout) == text
 
 
+@pytest.mark.parametrize("time", ["2024-01-31T12:00:00.25Z", "2024-01-31T17:30:00.2500000+05:30"])
+def test_a_start_that_a_library_rewrote_as_a_date(time):
+    dump = json.loads(dumps.run("dump", dumps.document(start_utc=time)).stdout)
+    assert dump["trace"]["start_utc"] == "2024-01-31T12:00:00.250000000Z"
+
+
 def test_compressed():
     assert dump_again(gzip.compress(text_of(SHOP).encode())) == text_of(SHOP)
 

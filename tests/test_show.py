@@ -1,6 +1,7 @@
 """`show` against the profiler API's tables and the runtime's stack frames."""
 
 import collections
+import functools
 import re
 
 import pytest
@@ -99,9 +100,10 @@ def test_inlined_copies_are_found_by_name_and_by_line():
         if row["method"] in ("Shapes.Inner", "Shapes.Middle") and row != hosts[row["address"]]
     ]
     assert inlined
+    show_once = functools.lru_cache(maxsize=None)(show)
     for row in inlined:
         for option in ([], ["--line", f"Shapes.cs:{row['line']}"]):
-            text = show(SHAPES, row["method"], *option)
+            text = show_once(SHAPES, row["method"], *option)
             assert covers(text, int(row["address"], 16))
             assert f"Inlined in {hosts[row['address']]['method']}\n" in text
 

@@ -20,7 +20,7 @@ static void read_short_text(struct field_reader *reader, char ret[static SHORT_T
 		memcpy(ret, text.bytes, text.length);
 }
 
-// A JSON library that knows dates may have dropped the fraction's last zeros.
+// A JSON library that knows dates, as PowerShell's does, may have shortened the fraction or changed the zone.
 static bool parse_utc(const char *text, int64_t *ret)
 {
 	struct tm utc = {0};
@@ -31,7 +31,9 @@ static bool parse_utc(const char *text, int64_t *ret)
 	int64_t fraction = 0;
 	for (int i = 0; i < FRACTION_DIGITS; i++)
 		fraction = fraction * 10 + (*rest >= '0' && *rest <= '9' ? *rest++ - '0' : 0);
-	return strcmp(rest, "Z") == 0 && !__builtin_mul_overflow(timegm(&utc), NS_PER_SECOND, ret) &&
+	struct tm zone = {0};
+	rest = strptime(rest, "%z", &zone);
+	return rest && !*rest && !__builtin_mul_overflow(timegm(&utc) - zone.tm_gmtoff, NS_PER_SECOND, ret) &&
 	       !__builtin_add_overflow(*ret, fraction, ret);
 }
 
