@@ -3,7 +3,10 @@
 #include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <unicode/utf16.h>
+#include <unicode/utf8.h>
 
+#include "base/hex.h"
 #include "base/text_decoder.h"
 
 enum {
@@ -99,8 +102,7 @@ void scan_start(struct scanner *s)
 void scanner_deinit(struct scanner *s)
 {
 	array_deinit(&s->window);
-	array_deinit(&s->decoded_source);
-	json_decref(s->decoded);
+	array_deinit(&s->decoded);
 	error_destroy(s->err);
 }
 
@@ -159,12 +161,12 @@ static json_t *decode(struct scanner *s, size_t length)
 {
 	json_error_t error;
 	errno = 0;
-	json_t *value = json_loadb(s->pos, length, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &error);
-	if (!value && errno == ENOMEM)
+	json_auto_t *value = json_loadb(s->pos, length, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &error);
+	if (errno == ENOMEM)
 		scan_fail(s, error_no_memory());
 	else if (!value)
 		fail_syntax(s, error.text);
-	return value;
+	return s->err ? NULL : TAKE(value);
 }
 
 typedef int8_t byte_lanes __attribute__((vector_size(16)));
@@ -208,21 +210,60 @@ static size_t measure_string(struct scanner *s)
 	return 0;
 }
 
+// Gives the UTF-16 unit of the escape at `*pos`, or -1. A quote ends the string, so this stays within it.
+static UChar32 take_escape(const char **pos)
+{
+	static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+	char letter = (*pos)[1];
+	const char *known = letter ? strchr(letters, letter) : NULL;
+	*pos += 2;
+	if (letter != 'u')
+		return known ? meanings[known - letters] : -1;
+	UChar32 unit = 0;
+	for (int i = 0; i < 4; i++) {
+		int digit = hex_digit_value(*(*pos)++);
+		if (digit < 0)
+			return -1;
+		unit = unit * 16 + digit;
+	}
+	return unit;
+}
+
+// Not above 0 for what a string may not hold.
+static UChar32 take_character(const char **pos, const char *end)
+{
+	UChar32 character;
+	if (**pos != '\\') {
+		int32_t size = 0, left = (int32_t)(end - *pos);
+		U8_NEXT((const uint8_t *)*pos, size, left, character);
+		*pos += size;
+		return character < ' ' ? -1 : character;
+	}
+	character = take_escape(pos);
+	if (!U_IS_SURROGATE((uint32_t)character))
+		return character;
+	UChar32 trail = U16_IS_LEAD((uint32_t)character) && **pos == '\\' ? take_escape(pos) : -1;
+	return U16_IS_TRAIL((uint32_t)trail) ? U16_GET_SUPPLEMENTARY(character, trail) : -1;
+}
+
 static struct scan_text decode_string(struct scanner *s)
 {
 	static const struct scan_text empty = {.bytes = ""};
-	size_t length = measure_string(s);
-	struct bytes *source = &s->decoded_source;
-	if (length && (length != source->count || memcmp(source->items, s->pos, length) != 0)) {
-		json_decref(s->decoded);
-		source->count = 0;
-		if ((s->decoded = decode(s, length)) && !ARRAY_APPEND(source, s->pos, length))
-			scan_fail(s, error_no_memory());
-	}
+	size_t length = measure_string(s), size = 0;
+	if (!ARRAY_RESERVE(&s->decoded, length))
+		scan_fail(s, error_no_memory());
 	if (s->err)
 		return empty;
+	for (const char *pos = s->pos + 1, *end = s->pos + length - 1; pos < end;) {
+		UChar32 character = take_character(&pos, end);
+		if (character <= 0) {
+			fail_syntax(s, "a string has a wrong escape, a control character or bad UTF-8");
+			return empty;
+		}
+		U8_APPEND_UNSAFE(s->decoded.items, size, (uint32_t)character);
+	}
 	s->pos += length;
-	return (struct scan_text){json_string_value(s->decoded), json_string_length(s->decoded)};
+	return (struct scan_text){(const char *)s->decoded.items, size};
 }
 
 struct scan_text scan_string(struct scanner *s)
@@ -261,19 +302,40 @@ static size_t find_key(struct scanner *s, const struct scan_text *keys, size_t s
 	return count;
 }
 
-bool scan_member(struct scanner *s, const struct scan_text *keys, size_t stride, size_t count, size_t *index)
+static inline bool comes_to_key(struct scanner *s)
 {
 	if (!goes_on(s, '}'))
 		return false;
-	if (next_character(s) == '"')
-		*index = find_key(s, keys, stride, count, *index);
-	else
+	if (next_character(s) != '"')
 		fail_syntax(s, "a key was expected");
+	return !s->err;
+}
+
+static inline bool comes_to_value(struct scanner *s)
+{
 	if (next_character(s) == ':')
 		s->pos++;
 	else
 		fail_syntax(s, "a colon was expected");
 	return !s->err;
+}
+
+bool scan_member(struct scanner *s, const struct scan_text *keys, size_t stride, size_t count, size_t *index)
+{
+	if (!comes_to_key(s))
+		return false;
+	*index = find_key(s, keys, stride, count, *index);
+	return comes_to_value(s);
+}
+
+bool scan_any_member(struct scanner *s, struct bytes *key)
+{
+	if (!comes_to_key(s))
+		return false;
+	struct scan_text text = scan_string(s);
+	if (!ARRAY_APPEND(key, text.bytes, text.length))
+		scan_fail(s, error_no_memory());
+	return comes_to_value(s);
 }
 
 // For forms such as 1e+16 and 96.0, which programs that hold numbers as doubles write.

@@ -1,5 +1,5 @@
 // Walks JSON (RFC 8259) value by value through a small window, for files too large to be a jansson tree.
-// jansson still decodes every string that is not plain ASCII, and every number that is not a plain integer.
+// jansson decodes only numbers that are not plain integers: it can abort if memory runs out within a string.
 // Failure sticks, and ends every loop, so a reader checks `err` once.
 #pragma once
 
@@ -39,10 +39,8 @@ struct scanner {
 	const char *pos, *end;
 	uint64_t window_offset;
 	bool ended;
-	bool just_entered; // No comma comes before the next member or item.
-	// The latest string that jansson decoded, and its source: Windows paths repeat in row after row.
-	json_t *decoded;
-	struct bytes decoded_source;
+	bool just_entered;    // No comma comes before the next member or item.
+	struct bytes decoded; // The latest string that was not plain ASCII.
 };
 
 // Skips a byte-order mark. Comes before any other call.
@@ -62,6 +60,8 @@ bool scan_item(struct scanner *s);
 // Sets `*index` to the key's place in a table whose entries, `stride` bytes apart, start with a struct
 // scan_text, or to `count`. The search starts at the index that it holds, so keys in order cost one comparison.
 bool scan_member(struct scanner *s, const struct scan_text *keys, size_t stride, size_t count, size_t *index);
+// For keys that are data: appends the key to `key`.
+bool scan_any_member(struct scanner *s, struct bytes *key);
 
 struct scan_text scan_string(struct scanner *s);
 // False, with the number skipped, if it is not a whole one of 64 bits.
