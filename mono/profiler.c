@@ -1,5 +1,6 @@
 // A profiler module for classic Mono: `mono --profile=ilmap` writes CoreCLR's method, map and module events
 // through LTTng-UST.
+#include <mono/metadata/assembly.h>
 #include <mono/metadata/mono-debug.h>
 #include <mono/metadata/profiler.h>
 #include <pthread.h>
@@ -63,9 +64,10 @@ static void announce_module(MonoImage *image)
 	payload = (struct writer){0};
 }
 
-static void on_image_loaded(UNUSED MonoProfiler *profiler, MonoImage *image)
+// Not every image is a module: Mono opens a PDB as one too.
+static void on_assembly_loaded(UNUSED MonoProfiler *profiler, MonoAssembly *assembly)
 {
-	announce_module(image);
+	announce_module(mono_assembly_get_image(assembly));
 }
 
 static void on_image_unloading(UNUSED MonoProfiler *profiler, MonoImage *image)
@@ -153,7 +155,7 @@ void mono_profiler_init_ilmap(UNUSED const char *arguments)
 	if (!mono_debug_enabled())
 		mono_debug_init(MONO_DEBUG_FORMAT_MONO);
 	MonoProfilerHandle handle = mono_profiler_create(NULL);
-	mono_profiler_set_image_loaded_callback(handle, on_image_loaded);
+	mono_profiler_set_assembly_loaded_callback(handle, on_assembly_loaded);
 	mono_profiler_set_image_unloading_callback(handle, on_image_unloading);
 	mono_profiler_set_jit_done_callback(handle, on_jit_done);
 	mono_profiler_set_method_free_callback(handle, on_method_free);

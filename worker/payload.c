@@ -83,7 +83,10 @@ void payload_write_typed(const bt_field *fields, struct writer *out)
 		const bt_field *field = bt_field_structure_borrow_member_field_by_index_const(fields, i);
 		const bt_field_class *class = bt_field_borrow_class_const(field);
 		if (is_a(class, BT_FIELD_CLASS_TYPE_STRING)) {
-			out->failed |= !text_append_utf16(&out->bytes, bt_field_string_get_value(field));
+			// In libbabeltrace2 2.0.4, the value of an empty string is that of an earlier event.
+			const char *text =
+				bt_field_string_get_length(field) ? bt_field_string_get_value(field) : "";
+			out->failed |= !text_append_utf16(&out->bytes, text);
 		} else if (is_a(class, BT_FIELD_CLASS_TYPE_ARRAY)) {
 			write_array(field, out);
 		} else if (member_name(structure, i)[0] != '_') { // That would be LTTng's length of an array.

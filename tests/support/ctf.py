@@ -36,19 +36,24 @@ class Trace:
 
     def declare(self, name, fields):
         if isinstance(fields, bytes):
-            lines = [f"{self.integer(32)} _length;", f"{self.integer(32)} ____data___length;",
-                     f"{self.integer(8)} ___data__[ ____data___length ];"]
+            lines = [
+                f"{self.integer(32)} _length;",
+                f"{self.integer(32)} ____data___length;",
+                f"{self.integer(8)} ___data__[ ____data___length ];",
+            ]
         else:
-            lines = [f"{'string' if code == 's' else self.integer(SIZES[code])} _Field{index};"
-                     for index, (code, _) in enumerate(fields)]
+            lines = [
+                f"{'string' if code == 's' else self.integer(SIZES[code])} _Field{index};"
+                for index, (code, _) in enumerate(fields)
+            ]
         return self.classes.setdefault(name, (len(self.classes), lines))[0]
 
-    def put_event(self, data, time, name, fields, vpid=1, vtid=1):
+    def put_event(self, data, time, name, fields):
         self.pad(data, 8)
         self.put(data, "I", self.declare(name, fields))
         self.put(data, "Q", time)
-        for context in self.contexts:
-            self.put(data, "I", {"vpid": vpid, "vtid": vtid}[context])
+        for _ in self.contexts:
+            self.put(data, "I", 1)
         if isinstance(fields, bytes):
             self.put(data, "I", len(fields))
             self.put(data, "I", len(fields))
@@ -62,7 +67,7 @@ class Trace:
                 self.put(data, code, value)
 
     def packet(self, events, cpu=0, discarded=0):
-        """Each event is (time, name, fields[, vpid, vtid]). Fields are packed bytes, or (struct code, value) pairs.
+        """Each event is (time, name, fields). Fields are packed bytes, or (struct code, value) pairs.
 
         `discarded` is the stream's running count.
         """
@@ -88,24 +93,55 @@ class Trace:
             return "struct {\n" + "".join(f"\t\t{line}\n" for line in lines if line) + "\t};"
 
         aliases = {"uint8_t": 8, "uint32_t": 32, "uint64_t": 64, "unsigned long": self.bits}
-        text = "/* CTF 1.8 */\n\n" + "".join(f"typealias {self.integer(size, 'signed = false;')} := {name};\n"
-                                             for name, size in aliases.items())
-        text += block("trace", "major = 1;", "minor = 8;", f'uuid = "{self.uuid}";', "byte_order = le;",
-                      "packet.header := " + struct_of(["uint32_t magic;", "uint8_t uuid[16];", "uint32_t stream_id;",
-                                                       "" if self.old else "uint64_t stream_instance_id;"]))
+        text = "/* CTF 1.8 */\n\n" + "".join(
+            f"typealias {self.integer(size, 'signed = false;')} := {name};\n" for name, size in aliases.items()
+        )
+        text += block(
+            "trace",
+            "major = 1;",
+            "minor = 8;",
+            f'uuid = "{self.uuid}";',
+            "byte_order = le;",
+            "packet.header := "
+            + struct_of(
+                [
+                    "uint32_t magic;",
+                    "uint8_t uuid[16];",
+                    "uint32_t stream_id;",
+                    "" if self.old else "uint64_t stream_instance_id;",
+                ]
+            ),
+        )
         text += block("env", f'domain = "{self.domain}";')
         text += block("clock", 'name = "monotonic";', "freq = 1000000000;", f"offset = {EPOCH_NS};")
         text += f"typealias {self.integer(64, 'signed = false; map = clock.monotonic.value;')} := time_t;\n"
         contexts = [f"uint32_t _{name};" for name in self.contexts]
-        text += block("stream", "id = 0;", "event.header := " + struct_of(["uint32_t id;", "time_t timestamp;"]),
-                      "packet.context := " + struct_of([
-                          "time_t timestamp_begin;", "time_t timestamp_end;", "uint64_t content_size;",
-                          "uint64_t packet_size;", "" if self.old else "uint64_t packet_seq_num;",
-                          "unsigned long events_discarded;", "uint32_t cpu_id;"]),
-                      "event.context := " + struct_of(contexts) if contexts else "")
+        text += block(
+            "stream",
+            "id = 0;",
+            "event.header := " + struct_of(["uint32_t id;", "time_t timestamp;"]),
+            "packet.context := "
+            + struct_of(
+                [
+                    "time_t timestamp_begin;",
+                    "time_t timestamp_end;",
+                    "uint64_t content_size;",
+                    "uint64_t packet_size;",
+                    "" if self.old else "uint64_t packet_seq_num;",
+                    "unsigned long events_discarded;",
+                    "uint32_t cpu_id;",
+                ]
+            ),
+            "event.context := " + struct_of(contexts) if contexts else "",
+        )
         for name, (number, lines) in self.classes.items():
-            text += block("event", f'name = "{name}";', f"id = {number};", "stream_id = 0;",
-                          "fields := " + struct_of(lines))
+            text += block(
+                "event",
+                f'name = "{name}";',
+                f"id = {number};",
+                "stream_id = 0;",
+                "fields := " + struct_of(lines),
+            )
         return text
 
     def write(self, folder):
@@ -135,8 +171,14 @@ def unpack(archive, folder):
 
 def tables(dump):
     """The tables of a dump, by what identifies their code in any trace of the same run."""
-    return {(code["start"], code["size"], code["method_id"], code["type"], code["name"]):
-            (code["map_status"], code["map"]) for code in dump["code_versions"] if code["map"]}
+    return {
+        (code["start"], code["size"], code["method_id"], code["type"], code["name"]): (
+            code["map_status"],
+            code["map"],
+        )
+        for code in dump["code_versions"]
+        if code["map"]
+    }
 
 
 def codes(dump):

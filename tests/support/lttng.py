@@ -13,14 +13,15 @@ from pathlib import Path
 import pytest
 
 from . import dotnet
+from .precompiled import TOOLS
 from .project import BUILD, need
 
 MODULE = BUILD / "libmono-profiler-ilmap.so"
-TOOLS = Path(os.environ.get("ILMAP_TOOLS")
-             or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ilmap-tools")
 OLD_UST = "lttng-ust-2.12"
-EVENTS = ("DotNETRuntime:MethodLoad*,DotNETRuntime:MethodUnload*,DotNETRuntime:MethodILToNativeMap*,"
-          "DotNETRuntime:Module*,DotNETRuntime:RuntimeInformation*,DotNETRuntimeRundown:*")
+EVENTS = (
+    "DotNETRuntime:MethodLoad*,DotNETRuntime:MethodUnload*,DotNETRuntime:MethodILToNativeMap*,"
+    "DotNETRuntime:Module*,DotNETRuntime:RuntimeInformation*,DotNETRuntimeRundown:*"
+)
 # Root's daemon would be the system's, whatever LTTNG_HOME says.
 NOBODY = 65534
 AS_USER = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
@@ -36,7 +37,9 @@ def wait_for(condition, seconds=30):
 
 def free_ports(count):
     with contextlib.ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+        return [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
+        ]
 
 
 def babeltrace(*arguments):
@@ -51,8 +54,13 @@ class Tracer:
         self.home = Path(tempfile.mkdtemp(prefix="lttng-"))
         if AS_USER:
             os.chown(self.home, NOBODY, NOBODY)
-        self.environment = {"PATH": os.environ["PATH"], "HOME": str(self.home), "LTTNG_HOME": str(self.home),
-                            "LTTNG_UST_ALLOW_BLOCKING": "1", "LTTNG_UST_REGISTER_TIMEOUT": "30000"}
+        self.environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.home),
+            "LTTNG_HOME": str(self.home),
+            "LTTNG_UST_ALLOW_BLOCKING": "1",
+            "LTTNG_UST_REGISTER_TIMEOUT": "30000",
+        }
         self.daemons = []
         self.sessions = 0
 
@@ -73,13 +81,29 @@ class Tracer:
         shutil.rmtree(self.home)
 
     def start_daemon(self, program, *arguments):
-        self.daemons.append(subprocess.Popen([need(program), *arguments], env=self.environment, cwd=self.home,
-                                             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **AS_USER))
+        self.daemons.append(
+            subprocess.Popen(
+                [need(program), *arguments],
+                env=self.environment,
+                cwd=self.home,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                **AS_USER,
+            )
+        )
         return self.daemons[-1]
 
     def run(self, *command, check=True, **variables):
-        done = subprocess.run(list(map(str, command)), env={**self.environment, **variables}, cwd=self.home,
-                              stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=600, **AS_USER)
+        done = subprocess.run(
+            list(map(str, command)),
+            env={**self.environment, **variables},
+            cwd=self.home,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=600,
+            **AS_USER,
+        )
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done
 
@@ -87,8 +111,13 @@ class Tracer:
         self.run("lttng", "--no-sessiond", *arguments)
 
     @contextlib.contextmanager
-    def session(self, *create, channel=("--subbuf-size=1M", "--num-subbuf=4", "--blocking-timeout=inf"),
-                contexts=("vpid", "vtid", "procname"), events=EVENTS):
+    def session(
+        self,
+        *create,
+        channel=("--subbuf-size=1M", "--num-subbuf=4", "--blocking-timeout=inf"),
+        contexts=("vpid", "vtid", "procname"),
+        events=EVENTS,
+    ):
         """Traces meanwhile, and gives the output folder, whose name is the session's."""
         self.sessions += 1
         output = self.home / f"session{self.sessions}"
@@ -106,8 +135,12 @@ class Tracer:
     def compile_for_mono(self, program):
         exe = self.home / f"{program}.exe"
         if not exe.exists():
-            self.run(need("mcs"), "-optimize+", f"-out:{exe}",
-                     *(shutil.copy(source, self.home) for source in (dotnet.PROGRAMS / program).glob("*.cs")))
+            self.run(
+                need("mcs"),
+                "-optimize+",
+                f"-out:{exe}",
+                *(shutil.copy(source, self.home) for source in (dotnet.PROGRAMS / program).glob("*.cs")),
+            )
         return exe
 
     def install_module(self, folder):
@@ -124,15 +157,19 @@ class Tracer:
 
     def mono(self, *arguments, prefix=()):
         """Runs Mono with the module, and gives its standard output."""
-        return self.run(*prefix, need("mono"), "--profile=ilmap", *arguments,
-                        LD_LIBRARY_PATH=self.install_module(self.home)).stdout
+        return self.run(
+            *prefix, need("mono"), "--profile=ilmap", *arguments, LD_LIBRARY_PATH=self.install_module(self.home)
+        ).stdout
 
     def coreclr(self, program, *arguments, old_ust=True, **settings):
         """Runs a program of tests/programs. Each setting becomes a DOTNET_ variable."""
         dll = dotnet.install(dotnet.build(program), self.home / program)
         variables = {f"DOTNET_{name}": str(value) for name, value in {"EnableEventLog": 1, **settings}.items()}
-        self.run(*dotnet.command(dll, *arguments), LD_LIBRARY_PATH=self.install_old_ust() if old_ust else "",
-                 **variables)
+        self.run(
+            *dotnet.command(dll, *arguments),
+            LD_LIBRARY_PATH=self.install_old_ust() if old_ust else "",
+            **variables,
+        )
 
 
 class Relay:
@@ -142,8 +179,12 @@ class Relay:
         control, data, self.port = free_ports(3)
         self.output = tracer.home / f"relay{self.port}"
         self.daemon = tracer.start_daemon(
-            "lttng-relayd", f"--output={self.output}", f"--control-port=tcp://127.0.0.1:{control}",
-            f"--data-port=tcp://127.0.0.1:{data}", f"--live-port=tcp://127.0.0.1:{self.port}")
+            "lttng-relayd",
+            f"--output={self.output}",
+            f"--control-port=tcp://127.0.0.1:{control}",
+            f"--data-port=tcp://127.0.0.1:{data}",
+            f"--live-port=tcp://127.0.0.1:{self.port}",
+        )
         self.create = ["--live=50000", f"--set-url=net://127.0.0.1:{control}:{data}"]
         for port in control, data, self.port:
             wait_for(lambda: self.listens(port))

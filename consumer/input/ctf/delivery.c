@@ -25,10 +25,10 @@ void delivery_init(struct delivery *delivery, struct record_sink *sink)
 	sink->facts.os = "linux";
 }
 
-static struct record loss_record(int64_t from, int64_t until, uint64_t count)
+static struct record loss_record(enum record_kind kind, int64_t from, int64_t until, uint64_t count)
 {
 	return (struct record){
-		.kind = RECORD_LOSS,
+		.kind = (uint8_t)kind,
 		.pid = RECORD_NO_PID,
 		.thread = RECORD_NO_THREAD,
 		.time = from,
@@ -37,9 +37,10 @@ static struct record loss_record(int64_t from, int64_t until, uint64_t count)
 	};
 }
 
-struct ilmap_error *ctf_push_loss(struct record_sink *sink, int64_t from, int64_t until, uint64_t count)
+struct ilmap_error *ctf_push_loss(struct record_sink *sink, enum record_kind kind, int64_t from, int64_t until,
+				  uint64_t count)
 {
-	const struct record loss = loss_record(from, until, count);
+	const struct record loss = loss_record(kind, from, until, count);
 	return sink->push(sink, &loss, 1);
 }
 
@@ -83,8 +84,8 @@ static void add_message(struct delivery *delivery, struct wire_message *message,
 		add_event(delivery, message, batch);
 	} else if (message->kind == WIRE_LOSS) {
 		int64_t until = time_of(delivery, cursor_u64(&message->payload));
-		batch->records[batch->count++] =
-			loss_record(time_of(delivery, message->ticks), until, cursor_u64(&message->payload));
+		batch->records[batch->count++] = loss_record(RECORD_LOSS, time_of(delivery, message->ticks),
+							     until, cursor_u64(&message->payload));
 	} else if (message->kind == WIRE_CLOCK) {
 		facts->start_ticks = message->ticks;
 		facts->ticks_per_second = cursor_u64(&message->payload);

@@ -29,4 +29,5 @@ struct ilmap_error *delivery_finish(const struct delivery *delivery);
 struct verdict verdict_of(struct cursor output);
 
 // LTTng's buffers belong to CPUs, so a loss can be of any process and thread.
-struct ilmap_error *ctf_push_loss(struct record_sink *sink, int64_t from, int64_t until, uint64_t count);
+struct ilmap_error *ctf_push_loss(struct record_sink *sink, enum record_kind kind, int64_t from, int64_t until,
+				  uint64_t count);

@@ -177,7 +177,7 @@ static struct ilmap_error *push_losses_before(struct record_sink *sink, const st
 	// Overwritten packets, in a ring or before a snapshot, show only in the numbering.
 	uint64_t expected = previous ? previous->header.sequence + 1 : 0;
 	if (layout->has_sequence ? header->sequence != expected : previous && previous->breaks_stream)
-		TRY(ctf_push_loss(sink, from, trace_time(&sink->facts, header->begin), 0));
+		TRY(ctf_push_loss(sink, RECORD_CPU_LOSS, from, trace_time(&sink->facts, header->begin), 0));
 
 	uint64_t discarded = header->discarded - (previous ? previous->header.discarded : 0);
 	if (layout->long_size == sizeof(uint32_t))
@@ -185,7 +185,7 @@ static struct ilmap_error *push_losses_before(struct record_sink *sink, const st
 	if (!discarded)
 		return NULL;
 	// A counter that runs backwards is damaged, and tells no number.
-	return ctf_push_loss(sink, from, trace_time(&sink->facts, header->end),
+	return ctf_push_loss(sink, RECORD_LOSS, from, trace_time(&sink->facts, header->end),
 			     discarded > INT64_MAX ? 0 : discarded);
 }
 
@@ -197,8 +197,9 @@ static struct ilmap_error *push_losses(struct record_sink *sink, const struct ct
 		bool is_last = i + 1 == count || packets[i + 1].stream != packets[i].stream;
 		TRY(push_losses_before(sink, is_first ? NULL : &packets[i - 1], &packets[i]));
 		if (is_last && packets[i].breaks_stream)
-			TRY(ctf_push_loss(sink, trace_time(&sink->facts, packets[i].header.end),
-					  RECORD_END_OF_TIME, 0));
+			TRY(ctf_push_loss(sink, RECORD_CPU_LOSS,
+					  trace_time(&sink->facts, packets[i].header.end), RECORD_END_OF_TIME,
+					  0));
 	}
 	return NULL;
 }
@@ -218,15 +219,8 @@ struct ilmap_error *ctf_index_build(struct reading *reading, struct ctf_catalog 
 	struct record_sink *sink = reading->sink;
 	struct scan scan = {.reading = reading, .catalog = catalog, .index = ret};
 	TRY(scan_files(&scan));
-	if (scan.unplaced_loss) {
-		const struct record loss = {
-			.kind = RECORD_UNPLACED_LOSS,
-			.pid = RECORD_NO_PID,
-			.thread = RECORD_NO_THREAD,
-			.until = RECORD_END_OF_TIME,
-		};
-		TRY(sink->push(sink, &loss, 1));
-	}
+	if (scan.unplaced_loss)
+		TRY(ctf_push_loss(sink, RECORD_UNPLACED_LOSS, 0, RECORD_END_OF_TIME, 0));
 	if (!ret->packets.count)
 		return NULL;
 	qsort(ret->packets.items, ret->packets.count, sizeof(*ret->packets.items), by_stream);

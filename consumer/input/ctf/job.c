@@ -51,11 +51,13 @@ struct ilmap_error *jobs_plan(const struct ctf_index *index, struct jobs *ret)
 	struct job rest = {.packets = index->packets.items, .count = index->packets.count};
 	if (!rest.count)
 		return NULL;
-	CLEANUP(freep) const struct indexed_packet **last_job = calloc(index->stream_count, sizeof(*last_job));
-	if (!last_job)
-		return error_no_memory();
+	CLEANUP(array_deinit) ARRAY(const struct indexed_packet *) last_job = {0};
+	while (last_job.count < index->stream_count) {
+		if (!ARRAY_PUSH(&last_job, NULL))
+			return error_no_memory();
+	}
 	while (rest.count) {
-		struct job job = next_job(rest, last_job);
+		struct job job = next_job(rest, last_job.items);
 		if (!ARRAY_PUSH(ret, job))
 			return error_no_memory();
 		rest.packets += job.count;
@@ -128,11 +130,11 @@ struct ilmap_error *job_start(struct job job, const struct reading *reading, str
 			      struct worker *worker)
 {
 	CLEANUP(private_trace_deinit) struct private_trace trace = {0};
-	CLEANUP(freep) uint8_t *buffer = malloc(COPY_SIZE);
-	if (!buffer)
+	CLEANUP(array_deinit) struct bytes buffer = {0};
+	if (!ARRAY_RESERVE(&buffer, COPY_SIZE))
 		return error_no_memory();
 	TRY(add_metadata(&trace, job));
 	for (size_t i = 0; i < job.count; i++)
-		TRY(add_packet(&trace, catalog, &job.packets[i], buffer));
+		TRY(add_packet(&trace, catalog, &job.packets[i], buffer.items));
 	return worker_start_stored(worker, reading, trace.fds, trace.count);
 }

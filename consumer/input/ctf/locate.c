@@ -30,8 +30,9 @@ const char *locate_worker(char buffer[PATH_MAX])
 	if (!realpath(*library ? library : "/proc/self/exe", buffer) || stat(buffer, &own))
 		return ILMAP_WORKER_INSTALLED;
 	char *name = strrchr(buffer, '/') + 1;
-	snprintf(name, PATH_MAX - (size_t)(name - buffer), "%s",
-		 *library ? ILMAP_WORKER_FROM_LIBRARY : ILMAP_WORKER_FROM_COMMAND);
+	// NOLINTNEXTLINE(bugprone-branch-clone): the two differ where libraries lie a level deeper.
+	const char *relative = *library ? ILMAP_WORKER_FROM_LIBRARY : ILMAP_WORKER_FROM_COMMAND;
+	snprintf(name, PATH_MAX - (size_t)(name - buffer), "%s", relative);
 	// Beside a program in /tmp/x, anyone could have put a /tmp/libexec.
 	if (stat(buffer, &worker) || (worker.st_uid && worker.st_uid != own.st_uid))
 		return ILMAP_WORKER_INSTALLED;

@@ -31,6 +31,11 @@ static void run_deinit(struct run *run)
 	array_deinit(&run->jobs);
 }
 
+static struct worker *worker_of(struct run *run, size_t job)
+{
+	return &run->workers[job % MAX_OF(run->window, 1)];
+}
+
 static struct ilmap_error *deliver_output(struct run *run, struct job job, const struct worker *worker)
 {
 	struct cursor output = worker_output(worker);
@@ -50,7 +55,9 @@ static struct ilmap_error *deliver_partly(struct run *run, struct job job, const
 	run->delivery.latest = begin;
 	TRY(deliver_output(run, job, worker));
 	int64_t from = job.count == 1 ? MIN_OF(run->delivery.latest, end) : begin;
-	TRY(ctf_push_loss(sink, MAX_OF(from, run->delivery.watermark), end, 0));
+	// Of several packets, some events are there and others are not.
+	enum record_kind kind = job.count == 1 ? RECORD_CPU_LOSS : RECORD_LOSS;
+	TRY(ctf_push_loss(sink, kind, MAX_OF(from, run->delivery.watermark), end, 0));
 	if (job.packets->cut)
 		return NULL;
 	sink->facts.damaged = true;
@@ -98,7 +105,7 @@ static struct ilmap_error *start_jobs(struct run *run)
 	size_t end = MIN_OF(run->jobs.count, run->delivered + run->window);
 	for (; run->started < end && running < run->window - 1; run->started++, running++)
 		TRY(job_start(run->jobs.items[run->started], run->reading, run->catalog,
-			      &run->workers[run->started % run->window]));
+			      worker_of(run, run->started)));
 	return NULL;
 }
 
@@ -117,7 +124,7 @@ static struct ilmap_error *run_jobs(struct run *run)
 	struct reading *reading = run->reading;
 	while (run->delivered < run->jobs.count && !reading->stopped) {
 		TRY(start_jobs(run));
-		struct worker *next = &run->workers[run->delivered % run->window];
+		struct worker *next = worker_of(run, run->delivered);
 		TRY(next->pid ? workers_wait(run->workers, run->window, reading) : deliver_next(run, next));
 	}
 	if (run->delivered == run->jobs.count)

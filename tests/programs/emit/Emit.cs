@@ -59,7 +59,7 @@ namespace Emit
         public static void Main(string[] arguments)
         {
             int methods = int.Parse(arguments[0]), hugeCalls = int.Parse(arguments[1]);
-            long count = new Größe<string, int>().Länge("", new int[0]);
+            long count = new Größe<string, object>().Länge("", new object[0]);
             Größe<int, double>.Inner.Pair<byte>(ref count, "");
 
             var random = new Random(1);
