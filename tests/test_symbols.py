@@ -186,6 +186,13 @@ def test_a_module_without_an_id_gets_no_line_by_name(shop):
     assert shop.outcome() == "no_pdb_id"
 
 
+def test_the_dll_names_a_method_that_events_do_not(shop):
+    shop.put("shop.dll", (SHOP / "shop.dll").read_bytes())
+    shop.version.update(type=None, name=None)
+    [frame] = own_frames(save(shop.trace, shop.dumped), [shop.address], "--symbols", shop.symbols)
+    assert (frame["type"], frame["name"]) == ("Shop.Cart", "Total")
+
+
 def test_a_missing_symbol_folder_is_an_error(tmp_path):
     done = run("lookup", SHOP / "shop.nettrace", "0x10", "--symbols", tmp_path / "typo", status=1)
     assert "typo" in done.stderr

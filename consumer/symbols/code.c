@@ -12,6 +12,7 @@ struct builder {
 	struct ilmap_resolver *resolver;
 	struct ilmap_code code;
 	struct ilmap_inlines inlines; // Zeroed if there are none.
+	struct ilmap_inline_node own; // The compiled method.
 	struct method_source root;
 	// Both by node, and NULL without inlines.
 	struct method_source *inlinees;
@@ -37,14 +38,32 @@ static bool has_metadata(const struct ilmap_version *version)
 	return version->kind == ILMAP_KIND_JIT || version->kind == ILMAP_KIND_PRECOMPILED;
 }
 
+static struct ilmap_error *add_missing_names(struct ilmap_symbols *symbols, struct ilmap_inline_node *node)
+{
+	const char *type = NULL, *name = NULL;
+	if (!node->type || !node->name)
+		TRY(ilmap_symbols_find_name(symbols, node->module, node->token, &type, &name));
+	node->type = node->type ?: type;
+	node->name = node->name ?: name;
+	return NULL;
+}
+
 static struct ilmap_error *open_root(struct builder *builder)
 {
 	const struct ilmap_version *version = builder->code.version;
 	struct ilmap_symbols *symbols = builder->resolver->symbols;
+	builder->own = (struct ilmap_inline_node){.method_id = version->method_id,
+						  .module = version->module,
+						  .type = version->type,
+						  .name = version->name,
+						  .token = version->token,
+						  .parent = ILMAP_NONE,
+						  .call_il = ILMAP_NONE};
 	if (!has_metadata(version)) {
 		builder->root.lines.no_line = ILMAP_NO_LINE_DYNAMIC;
 		return NULL;
 	}
+	TRY(add_missing_names(symbols, &builder->own));
 	if (version->kind == ILMAP_KIND_JIT) {
 		TRY(method_source_open(symbols, version->module, version->token, &builder->root));
 		return rewrites_judge_version(builder->resolver, version, &builder->root);
@@ -54,23 +73,9 @@ static struct ilmap_error *open_root(struct builder *builder)
 				  &builder->root.lines);
 }
 
-static struct ilmap_error *open_inlinee(struct ilmap_symbols *symbols, struct ilmap_inline_node *node,
-					struct method_source *source)
-{
-	const struct method_names *names = NULL;
-	TRY(method_source_open(symbols, node->module, node->token, source));
-	if (source->dll && (!node->type || !node->name))
-		TRY(dll_method_names(source->dll, node->token, &names));
-	if (names && !node->type)
-		node->type = names->type;
-	if (names && !node->name)
-		node->name = names->name;
-	return NULL;
-}
-
 static struct ilmap_error *open_inlinees(struct builder *builder, const struct ilmap_inlines *inlines)
 {
-	const struct ilmap_version *version = builder->code.version;
+	struct ilmap_symbols *symbols = builder->resolver->symbols;
 	struct ilmap_inline_node *nodes = builder->nodes =
 		reallocarray(NULL, inlines->node_count, sizeof(*nodes));
 	struct method_source *sources = builder->inlinees =
@@ -79,16 +84,12 @@ static struct ilmap_error *open_inlinees(struct builder *builder, const struct i
 		return error_no_memory();
 	builder->inlines = *inlines;
 	builder->inlines.nodes = memcpy(nodes, inlines->nodes, inlines->node_count * sizeof(*nodes));
-	nodes[0] = (struct ilmap_inline_node){.method_id = nodes[0].method_id,
-					      .module = version->module,
-					      .type = version->type,
-					      .name = version->name,
-					      .token = version->token,
-					      .parent = ILMAP_NONE,
-					      .call_il = ILMAP_NONE};
+	nodes[0] = builder->own;
 	sources[0] = builder->root;
-	for (size_t i = 1; i < inlines->node_count; i++)
-		TRY(open_inlinee(builder->resolver->symbols, &nodes[i], &sources[i]));
+	for (size_t i = 1; i < inlines->node_count; i++) {
+		TRY(method_source_open(symbols, nodes[i].module, nodes[i].token, &sources[i]));
+		TRY(add_missing_names(symbols, &nodes[i]));
+	}
 	TRY(rewrites_judge_inlinees(builder->resolver, &builder->inlines, sources));
 	return call_sites_recover(nodes, sources, inlines->node_count);
 }
@@ -143,7 +144,7 @@ static int32_t offset_or_unmapped(int32_t il)
 static uint32_t count_frames(const struct builder *builder, const struct piece *piece)
 {
 	uint32_t count = 1;
-	for (uint32_t node = piece->row ? piece->row->node : 0;
+	for (uint32_t node = builder->nodes && piece->row ? piece->row->node : 0;
 	     node && node != ILMAP_NONE && count < MAX_INLINE_FRAMES; node = builder->nodes[node].parent)
 		count++;
 	return count;
@@ -177,12 +178,7 @@ struct ilmap_error *ilmap_code_entry_line(const struct ilmap_code *code, uint32_
 static struct ilmap_error *locate_root(const struct code *code, const struct piece *piece, int32_t il,
 				       struct ilmap_frame *frame)
 {
-	const struct ilmap_version *version = code->code.version;
 	const struct method_source *root = &code->root;
-	*frame = (struct ilmap_frame){.type = version->type,
-				      .name = version->name,
-				      .module = version->module,
-				      .token = version->token};
 	// A row in a prolog or in unmapped code has no entry of its own.
 	uint32_t entry = !piece->row || piece->span.region == ILMAP_REGION_IL ? piece->entry : ILMAP_NONE;
 	int32_t table_il = entry == ILMAP_NONE ? ILMAP_IL_UNMAPPED : code->code.table->entries[entry].il;
@@ -196,6 +192,12 @@ static struct ilmap_error *locate_root(const struct code *code, const struct pie
 	return by_table || is_caller || il == table_il ? take_dumped_line(code, entry, frame) : NULL;
 }
 
+static struct ilmap_frame frame_of(const struct ilmap_inline_node *node)
+{
+	return (struct ilmap_frame){
+		.type = node->type, .name = node->name, .module = node->module, .token = node->token};
+}
+
 static struct ilmap_error *fill_frames(const struct builder *builder, const struct code *code,
 				       const struct piece *piece, struct ilmap_frame *frames)
 {
@@ -204,13 +206,13 @@ static struct ilmap_error *fill_frames(const struct builder *builder, const stru
 	struct ilmap_frame *root = &frames[piece->span.frame_count - 1];
 	for (struct ilmap_frame *frame = frames; frame < root; frame++) {
 		const struct ilmap_inline_node *node = &builder->nodes[index];
-		*frame = (struct ilmap_frame){
-			.type = node->type, .name = node->name, .module = node->module, .token = node->token};
+		*frame = frame_of(node);
 		method_source_locate(&builder->inlinees[index], offset_or_unmapped(il), frame);
 		frame->gap = frame + 1 == root && node->parent != 0;
 		il = frame->gap ? ILMAP_IL_UNMAPPED : (int32_t)node->call_il;
 		index = node->parent;
 	}
+	*root = frame_of(&builder->own);
 	return locate_root(code, piece, il, root);
 }
 

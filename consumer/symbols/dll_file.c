@@ -3,7 +3,8 @@
 #include "base/text.h"
 #include "parsers/image/il.h"
 
-struct dll_methods {
+struct dll_file {
+	struct dll dll;
 	struct image_bytes bytes;
 	struct memo names, layouts, calls;
 };
@@ -26,12 +27,13 @@ DEFINE_GUARD(struct dll, dll_destroy)
 struct ilmap_error *dll_create(const char *path, struct image_bytes bytes, struct dll **ret)
 {
 	*ret = NULL;
-	CLEANUP(dll_destroyp) struct dll *dll = calloc(1, sizeof(*dll));
-	if (!dll || !(dll->methods = calloc(1, sizeof(*dll->methods)))) {
+	struct dll_file *file = calloc(1, sizeof(*file));
+	if (!file) {
 		image_bytes_deinit(&bytes);
 		return error_no_memory();
 	}
-	dll->methods->bytes = bytes;
+	CLEANUP(dll_destroyp) struct dll *dll = &file->dll;
+	file->bytes = bytes;
 	dll->path = path;
 	if (!pe_parse(bytes.view, &dll->pe))
 		return NULL;
@@ -43,23 +45,29 @@ struct ilmap_error *dll_create(const char *path, struct image_bytes bytes, struc
 		dll->metadata = (struct metadata){0};
 	error_destroy(damage);
 	size_t count = metadata_row_count(&dll->metadata, TABLE_METHOD_DEF);
-	if (!memo_init(&dll->methods->names, count) || !memo_init(&dll->methods->layouts, count) ||
-	    !memo_init(&dll->methods->calls, count))
+	if (!memo_init(&file->names, count) || !memo_init(&file->layouts, count) ||
+	    !memo_init(&file->calls, count))
 		return error_no_memory();
 	*ret = TAKE(dll);
 	return NULL;
 }
 
+// Its memos change behind a constant dll.
+static struct dll_file *file_of(const struct dll *dll)
+{
+	return CONTAINER_OF(dll, struct dll_file, dll);
+}
+
 void dll_destroy(struct dll *dll)
 {
-	if (dll && dll->methods) {
-		memo_deinit(&dll->methods->names);
-		memo_deinit(&dll->methods->layouts);
-		memo_deinit(&dll->methods->calls);
-		image_bytes_deinit(&dll->methods->bytes);
-		free(dll->methods);
-	}
-	free(dll);
+	if (!dll)
+		return;
+	struct dll_file *file = file_of(dll);
+	memo_deinit(&file->names);
+	memo_deinit(&file->layouts);
+	memo_deinit(&file->calls);
+	image_bytes_deinit(&file->bytes);
+	free(file);
 }
 
 static uint32_t index_of(uint32_t token)
@@ -87,7 +95,7 @@ static struct ilmap_error *build_names(const void *context, uint32_t index, stru
 
 struct ilmap_error *dll_method_names(const struct dll *dll, uint32_t token, const struct method_names **ret)
 {
-	return memo_get(&dll->methods->names, index_of(token), build_names, &dll->metadata, ret);
+	return memo_get(&file_of(dll)->names, index_of(token), build_names, &dll->metadata, ret);
 }
 
 static struct cursor code_of(const struct dll *dll, uint32_t index)
@@ -115,7 +123,7 @@ static struct ilmap_error *build_layout(const void *context, uint32_t index, str
 
 struct ilmap_error *dll_method_layout(const struct dll *dll, uint32_t token, const struct il_layout **ret)
 {
-	return memo_get(&dll->methods->layouts, index_of(token), build_layout, dll, ret);
+	return memo_get(&file_of(dll)->layouts, index_of(token), build_layout, dll, ret);
 }
 
 const char *member_name(const char *name)
@@ -159,5 +167,5 @@ static struct ilmap_error *build_calls(const void *context, uint32_t index, stru
 
 struct ilmap_error *dll_method_calls(const struct dll *dll, uint32_t token, const struct il_calls **ret)
 {
-	return memo_get(&dll->methods->calls, index_of(token), build_calls, dll, ret);
+	return memo_get(&file_of(dll)->calls, index_of(token), build_calls, dll, ret);
 }

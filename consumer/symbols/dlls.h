@@ -17,7 +17,6 @@ struct dll {
 	const char *pdb_path;
 	bool windows_pdb;
 	const struct bundle *bundle; // The single-file application that holds it, or NULL.
-	struct dll_methods *methods;
 };
 
 // In the order of the search.

@@ -79,22 +79,26 @@ struct ilmap_error *file_view_open(const char *path, struct view *ret)
 	size_t size = (size_t)status.st_size, blocks = size / BLOCK_SIZE + 1;
 	if (!size)
 		return NULL;
-	CLEANUP(freep) struct lazy_file *file = calloc(1, sizeof(*file) + blocks * sizeof(file->is_read[0]));
 	// An absolute path still names the file after the caller has changed its working folder.
 	CLEANUP(freep) char *absolute = realpath(path, NULL);
-	if (!file || !absolute)
-		return !file || errno == ENOMEM ? error_no_memory() : error_from_errno("%s", path);
+	if (!absolute)
+		return errno == ENOMEM ? error_no_memory() : error_from_errno("%s", path);
+	struct lazy_file *file = calloc(1, sizeof(*file) + blocks * sizeof(file->is_read[0]));
+	if (!file)
+		return error_no_memory();
 	file->bytes =
 		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (file->bytes == MAP_FAILED)
+	if (file->bytes == MAP_FAILED) {
+		free(file);
 		return error_no_memory();
+	}
 	madvise(file->bytes, size, MADV_NOHUGEPAGE);
 	file->source.fetch = fetch;
 	file->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	file->status = status;
 	file->path = TAKE(absolute);
 	*ret = view_over(file->bytes, size);
-	ret->source = &TAKE(file)->source;
+	ret->source = &file->source;
 	return NULL;
 }
 

@@ -14,11 +14,9 @@
 
 struct il_map {
 	struct arena arena;
-	struct il_rewrite *rewrites; // By token.
 	size_t count;
+	struct il_rewrite rewrites[]; // By token.
 };
-
-DEFINE_GUARD(struct il_map, il_map_destroy)
 
 // An absent or null value gives ILMAP_NONE, unless it is required.
 static struct ilmap_error *read_number(json_t *object, const char *key, bool required, uint32_t *ret)
@@ -27,10 +25,9 @@ static struct ilmap_error *read_number(json_t *object, const char *key, bool req
 	*ret = ILMAP_NONE;
 	if (!required && (!value || json_is_null(value)))
 		return NULL;
-	double number = json_number_value(value); // To JSON Schema, 75.0 is an integer too.
-	if (!json_is_number(value) || number < 0 || number > INT32_MAX || number != (uint32_t)number)
+	if (!json_is_integer(value) || json_integer_value(value) < 0 || json_integer_value(value) > INT32_MAX)
 		return error_new(ERROR_FORMAT, "\"%s\" must be a whole number from 0 to %d", key, INT32_MAX);
-	*ret = (uint32_t)number;
+	*ret = (uint32_t)json_integer_value(value);
 	return NULL;
 }
 
@@ -84,13 +81,12 @@ static struct ilmap_error *read_rewrite(json_t *method, struct arena *arena, str
 	int runtime_has_map = -1;
 	json_t *unchecked, *offsets;
 	json_error_t problem;
+	errno = 0; // jansson reports a failed allocation as a wrong key.
 	// A misspelt key would widen what the entry applies to, so unknown ones are refused.
 	if (json_unpack_ex(method, &problem, JSON_STRICT, "{s?s s?s s:o s?o s?o s?b s:o}", "module", &module,
 			   "pdb_id", &pdb_id, "token", &unchecked, "il_version", &unchecked, "il_size",
 			   &unchecked, "runtime_has_map", &runtime_has_map, "offsets", &offsets))
-		return json_error_code(&problem) == json_error_out_of_memory
-			       ? error_no_memory()
-			       : error_new(ERROR_FORMAT, "%s", problem.text);
+		return errno == ENOMEM ? error_no_memory() : error_new(ERROR_FORMAT, "%s", problem.text);
 	if (!module && !pdb_id)
 		return error_new(ERROR_FORMAT, "\"module\" or \"pdb_id\" is needed");
 	if (pdb_id && !is_hex(pdb_id, PDB_ID_SIZE - 1))
@@ -124,15 +120,19 @@ struct ilmap_error *il_map_parse(const void *bytes, size_t size, struct il_map *
 	json_t *methods = json_object_get(root, "methods");
 	if (!json_is_array(methods))
 		return error_new(ERROR_FORMAT, "\"methods\" must be a list");
-	CLEANUP(il_map_destroyp) struct il_map *map = calloc(1, sizeof(*map));
-	if (!map || !(map->rewrites = ARENA_NEW(&map->arena, struct il_rewrite, json_array_size(methods))))
+	struct il_map *map = calloc(1, sizeof(*map) + json_array_size(methods) * sizeof(map->rewrites[0]));
+	if (!map)
 		return error_no_memory();
-	for (; map->count < json_array_size(methods); map->count++)
-		TRY(error_in(read_rewrite(json_array_get(methods, map->count), &map->arena,
-					  &map->rewrites[map->count]),
-			     "methods[%zu]", map->count));
+	for (; map->count < json_array_size(methods); map->count++) {
+		struct ilmap_error *err = read_rewrite(json_array_get(methods, map->count), &map->arena,
+						       &map->rewrites[map->count]);
+		if ((err = error_in(err, "methods[%zu]", map->count))) {
+			il_map_destroy(map);
+			return err;
+		}
+	}
 	qsort(map->rewrites, map->count, sizeof(*map->rewrites), compare_rewrites);
-	*ret = TAKE(map);
+	*ret = map;
 	return NULL;
 }
 

@@ -5,4 +5,5 @@
 
 #include "base/error.h"
 
+// A number that is not whole, or is negative, becomes -1.
 struct ilmap_error *json_text_parse(const void *bytes, size_t size, json_t **ret);

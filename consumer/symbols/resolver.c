@@ -15,7 +15,7 @@ struct ilmap_error *ilmap_resolver_create(const struct ilmap *map, struct ilmap_
 	resolver->symbols = symbols;
 	resolver->code_count = ilmap_version_count(map);
 	resolver->codes = calloc(resolver->code_count + 1, sizeof(*resolver->codes));
-	if (!resolver->codes || !memo_init(&resolver->siblings, 1))
+	if (!memo_init(&resolver->siblings, 1) || !resolver->codes)
 		return error_no_memory();
 	TRY(precompiled_create(map, symbols, &resolver->precompiled));
 	*ret = TAKE(resolver);

@@ -31,8 +31,8 @@ struct ilmap_error *ilmap_symbols_create(const struct ilmap_symbols_options *opt
 		return error_no_memory();
 	symbols->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	symbols->forbid_recorded_paths = whole.forbid_recorded_paths;
-	TRY(copy_source_maps(symbols, &whole));
 	TRY(folders_init(&symbols->folders, &whole));
+	TRY(copy_source_maps(symbols, &whole));
 	if (whole.il_map_path)
 		TRY(il_map_read(whole.il_map_path, &symbols->il_map));
 	*ret = TAKE(symbols);
