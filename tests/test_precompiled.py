@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 from support import dotnet, precompiled
-from support.project import DATA, companion, dump, lookup, read_tsv, recording, recordings, run
+from support.project import DATA, companion, dump, lookup, need, read_tsv, recording, recordings, run
 
 RUNTIMES = {"3.1": "3.1.32", "5": "5.0.17", "6": "6.0.36", "7": "7.0.20", "8": "8.0.15", "9": "9.0.4",
             "10": "10.0.12"}
@@ -190,8 +190,18 @@ def test_single_file_bundle(runs, name, tmp_path):
 def test_entry_points_stand_in_for_a_rundown(runs, name, tmp_path):
     dll = dotnet.install(runs(name).folder / "ledger.dll", tmp_path / "app")
     recorded = record(dll, tmp_path / "run.nettrace", providers=ENTRY_POINTS, EventPipeRundown=0)
-    assert "System.Private.CoreLib.dll" in {frame["module"] for frame in recorded.frames}
     assert_frames(recorded.trace, recorded.frames)
+
+    # A session that starts later misses CoreLib's event, and must know its image by the entry points alone.
+    content = dump(recorded.trace)
+    for module in content["modules"]:
+        if module["path"].endswith("CoreLib.dll"):
+            module.update(path="/other.dll", pdb_id=None, pdb_path=None)
+    late = write_dump(tmp_path / "late.json", content)
+    frames = [frame for frame, answer in zip(recorded.frames, look_up(recorded.trace, recorded.frames))
+              if answer["tier"] == "precompiled"]
+    assert "System.Private.CoreLib.dll" in {frame["module"] for frame in frames}
+    assert_frames(late, frames, precompiled.runtime("8.0.15"))
 
 
 def test_dump_and_show_say_that_the_table_is_from_the_image(plain):
@@ -307,3 +317,22 @@ def test_random_damage_leaves_other_images_alone(plain, altered, tmp_path):
         answers = look_up(plain.trace, frames, folder)
         assert [answers[i] for i in others] == [expected[i] for i in others]
         assert [answer["name"] for answer in answers] == [frame["name"] for frame in frames]
+
+
+def test_a_single_file_application_that_crashed(runs, tmp_path):
+    program = precompiled.bundle(runs("composite").folder / "ledger.dll", tmp_path / "app")
+    trace, core, elf = tmp_path / "run.nettrace", tmp_path / "dump", tmp_path / "symbols.elf"
+    with open("/dev/full", "w") as full:  # Its first line of output ends it with an unhandled exception.
+        subprocess.run([program], stdout=full, stderr=subprocess.DEVNULL, cwd=tmp_path,
+                       env=dotnet.environment(trace, ENTRY_POINTS, DbgEnableMiniDump=1, DbgMiniDumpName=core))
+    content = dump(trace, "--source")
+    assert content["processes"][0]["command_line"] is None
+    main = next(version for version in content["code_versions"] if version["name"] == "Main")
+    assert main["map_source"] == "image"
+
+    # Without the entry points, only the core's mappings give the base.
+    without = write_dump(tmp_path / "dump.json", {**dump(trace), "entry_points": []})
+    run("export", without, "--core", core, "-o", elf)
+    core.unlink()
+    lines = subprocess.check_output([need("nm"), elf], text=True).splitlines()
+    assert [int(line.split()[0], 16) for line in lines if "Program.Main" in line] == [int(main["start"], 16)]

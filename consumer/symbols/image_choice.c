@@ -1,5 +1,4 @@
 // Picks, among the files of a module's name, the one image that the process ran, or none.
-#include "base/text.h"
 #include "consumer/symbols/images.h"
 
 static bool same_bytes(struct view a, struct view b)
@@ -10,16 +9,14 @@ static bool same_bytes(struct view a, struct view b)
 	return !first.overrun && !second.overrun && memcmp(first.pos, second.pos, a.size) == 0;
 }
 
-// Whether the two give the same answers, as copies of one file do.
-static bool same_code(const struct native_file *a, const struct native_file *b)
+bool native_files_agree(const struct native_file *a, const struct native_file *b)
 {
 	return a == b || (same_bytes(a->r2r.functions, b->r2r.functions) &&
 			  same_bytes(a->r2r.definitions, b->r2r.definitions) &&
 			  same_bytes(a->r2r.debug_info, b->r2r.debug_info));
 }
 
-// A PDB id names the IL, so the IL-only dll and every compilation of it have the same.
-static bool has_identity(const struct ilmap_module *module, const struct dll *dll)
+bool dll_fits_module(const struct ilmap_module *module, const struct dll *dll)
 {
 	return module->index == ILMAP_NONE || strcmp(module->pdb_id, dll->pdb_id) == 0;
 }
@@ -39,14 +36,15 @@ static struct ilmap_error *try_dll(struct precompiled *p, struct process_images 
 				   const struct ilmap_module *module, const struct dll *dll,
 				   const struct image *chosen, struct image **ret, enum no_image *problem)
 {
-	if (!metadata_row_count(&dll->metadata, TABLE_MODULE) || !has_identity(module, dll)) {
-		*problem = has_identity(module, dll) || !dll->pe.metadata.bytes ? NO_IMAGE_DAMAGED
-										: NO_IMAGE_OTHER_BUILD;
+	if (!metadata_row_count(&dll->metadata, TABLE_MODULE) || !dll_fits_module(module, dll)) {
+		*problem = dll_fits_module(module, dll) || !dll->pe.metadata.bytes ? NO_IMAGE_DAMAGED
+										   : NO_IMAGE_OTHER_BUILD;
 		return NULL;
 	}
 	struct image *image;
 	TRY(image_open(p, process, module, dll, &image, problem));
-	if (*problem || (chosen && same_code(chosen->file, image->file)) || (*ret = placed_composite(p, image)))
+	if (*problem || (chosen && native_files_agree(chosen->file, image->file)) ||
+	    (*ret = placed_composite(p, image)))
 		return NULL;
 	TRY(image_read_methods(image, problem));
 	if (!*problem)
@@ -63,7 +61,7 @@ static struct ilmap_error *accept(struct process_images *process, struct module_
 	size_t below = PARTITION_POINT(i, images->count, images->items[i]->code_end <= image->code_start);
 	struct image *other = below < images->count ? images->items[below] : NULL;
 	if (other && other->code_start < image->code_end) {
-		bool same = other->base == image->base && same_code(other->file, image->file);
+		bool same = other->base == image->base && native_files_agree(other->file, image->file);
 		module->image = same ? other : NULL;
 		module->problem = same ? IMAGE_ACCEPTED : NO_IMAGE_MISMATCH;
 		return NULL;
@@ -79,9 +77,8 @@ static struct ilmap_error *accept(struct process_images *process, struct module_
 static struct ilmap_error *choose(struct precompiled *p, struct process_images *process,
 				  struct module_images *module)
 {
-	struct dll_list dlls = {0};
-	if (p->symbols)
-		TRY(symbols_candidates_for(p->symbols, module->module, &dlls));
+	struct dll_list dlls;
+	TRY(image_candidates(p, module->module, process->bundle, &dlls));
 	struct image *chosen = NULL;
 	const struct dll *dll = NULL;
 	module->problem = NO_IMAGE_NOT_FOUND;
@@ -121,65 +118,5 @@ struct ilmap_error *module_images_try(struct precompiled *p, struct process_imag
 		module->problem = module->module->flags & ILMAP_MODULE_READY_TO_RUN ? NO_IMAGE_BASE_UNKNOWN
 										    : NO_IMAGE_NOT_READY_TO_RUN;
 	module->tried = true;
-	return NULL;
-}
-
-static struct ilmap_error *module_of_path(struct precompiled *p, const struct process_images *process,
-					  const char *path, const struct ilmap_module **ret)
-{
-	// The kernel resolves links in the path, which events do not.
-	*ret = NULL;
-	ARRAY_FOREACH (item, &process->modules) {
-		const struct ilmap_module *module = (*item)->module;
-		if (module->index != ILMAP_NONE && module->path &&
-		    strcmp(path_base_name(module->path), path_base_name(path)) == 0 &&
-		    (!*ret || strcmp(module->path, path) == 0))
-			*ret = module;
-	}
-	struct ilmap_module *assumed = NULL;
-	if (!*ret)
-		TRY(images_assume_module(p, process->process, path, &assumed));
-	*ret = assumed ? assumed : *ret;
-	return NULL;
-}
-
-// The code of an image is in one section, so all of it lies as far from its place in the file.
-static uint64_t base_of_mapping(const struct native_file *file, uint64_t address, uint64_t file_offset)
-{
-	const struct pe *pe = &file->key->pe;
-	uint32_t rva = r2r_function_rva(&file->r2r, 0);
-	struct view code = pe_view_from(pe, rva);
-	return code.bytes ? address - file_offset + (uint64_t)(code.bytes - pe->file.bytes) - rva : UINT64_MAX;
-}
-
-struct ilmap_error *image_of_mapping(struct precompiled *p, struct process_images *process, const char *path,
-				     uint64_t address, uint64_t file_offset, struct image **ret)
-{
-	const struct ilmap_module *module;
-	struct dll_list dlls = {0};
-	TRY(module_of_path(p, process, path, &module));
-	if (p->symbols && module)
-		TRY(symbols_candidates_for(p->symbols, module, &dlls));
-	*ret = NULL;
-	for (size_t i = 0; i < dlls.count && !*ret; i++) {
-		const struct dll *dll = dlls.items[i];
-		struct image *image;
-		enum no_image problem;
-		if (!has_identity(module, dll))
-			continue;
-		TRY(image_open(p, process, module, dll, &image, &problem));
-		if (!problem)
-			TRY(image_read_methods(image, &problem));
-		if (problem || (image->assembly && image->file->key != dll))
-			continue;
-		bool fits;
-		size_t agreeing;
-		TRY(image_check(p, image, base_of_mapping(image->file, address, file_offset), &fits,
-				&agreeing));
-		// With no PDB id, it must be the mapped file itself, perhaps in a copy of that machine's tree.
-		if (fits && (module->pdb_id[0] || agreeing >= MIN_AGREEING_WITHOUT_ID ||
-			     text_ends_with(dll->path, path)))
-			*ret = image;
-	}
 	return NULL;
 }

@@ -1,10 +1,25 @@
 // Opens the file that holds a dll's native code, and tells which assemblies its signatures mean.
+#include <limits.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "base/text.h"
 #include "consumer/symbols/images.h"
 #include "parsers/image/attributes.h"
 #include "parsers/image/ecma.h"
+
+struct ilmap_error *image_candidates(struct precompiled *p, const struct ilmap_module *module,
+				     const char *bundle, struct dll_list *ret)
+{
+	struct ilmap_process process = *module->process;
+	struct ilmap_module in_process = *module;
+	in_process.process = &process;
+	char command[PATH_MAX];
+	if (bundle && snprintf(command, sizeof(command), "\"%s\"", bundle) < (int)sizeof(command))
+		process.command_line = command;
+	*ret = (struct dll_list){0};
+	return p->symbols ? symbols_candidates_for(p->symbols, &in_process, ret) : NULL;
+}
 
 static struct ilmap_error *set_problem(struct native_file *file, enum r2r_status status)
 {
@@ -163,6 +178,11 @@ static struct ilmap_error *find_assembly(struct precompiled *p, const struct ima
 		TRY(module_images_try(p, image->process, module));
 	if (module)
 		TRY(symbols_dlls_of(p->symbols, module->module, &dlls));
+	const struct dll *bundled = NULL;
+	if (module && !dlls.count && image->dll->bundle)
+		TRY(symbols_dll_beside(p->symbols, image->dll, module->module->path, &bundled));
+	if (bundled && dll_fits_module(module->module, bundled))
+		dlls = (struct dll_list){.items = &bundled, .count = 1};
 	for (size_t i = 0; i < dlls.count && !ret->dll; i++) {
 		if (!row || has_manifest_build(file, row, dlls.items[i])) {
 			ret->module = module->module;

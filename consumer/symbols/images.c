@@ -77,7 +77,7 @@ struct ilmap_error *images_assume_module(struct precompiled *p, const struct ilm
 	return NULL;
 }
 
-// CoreLib is loaded before events can tell of it, so without a rundown only its neighbours say where it is.
+// CoreLib is often loaded before events begin, and without a rundown only its neighbours then say where it is.
 static struct ilmap_error *assume_core_library(struct precompiled *p, struct process_images *process)
 {
 	const char *path = CORE_LIBRARY ".dll";
@@ -137,6 +137,20 @@ static struct ilmap_error *index_versions(struct precompiled *p)
 	return NULL;
 }
 
+// A process that crashed has not told its command line. The SDK names a bundle after the application's dll,
+// which is the first to be loaded after CoreLib.
+static struct ilmap_error *name_bundle(struct precompiled *p, struct process_images *process)
+{
+	const char *path = NULL;
+	ARRAY_FOREACH (module, &process->modules)
+		if (!path || text_ends_with(path, CORE_LIBRARY ".dll"))
+			path = (*module)->module->path;
+	if (process->process->command_line || !path || !text_ends_with(path, ".dll"))
+		return NULL;
+	process->bundle = arena_strndup(&p->arena, path, strlen(path) - strlen(".dll"));
+	return process->bundle ? NULL : error_no_memory();
+}
+
 static struct ilmap_error *index_neighbours(struct process_images *process)
 {
 	if (!(process->neighbours = calloc(process->listed.count + 1, sizeof(*process->neighbours))))
@@ -164,6 +178,7 @@ static struct ilmap_error *index_all(struct precompiled *p)
 	for (size_t i = 0; i < process_count; i++) {
 		p->processes[i].process = ilmap_process_at(p->map, i);
 		TRY(index_neighbours(&p->processes[i]));
+		TRY(name_bundle(p, &p->processes[i]));
 		if (p->processes[i].has_nameless_modules)
 			TRY(assume_core_library(p, &p->processes[i]));
 	}

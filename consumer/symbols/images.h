@@ -108,6 +108,7 @@ struct process_images {
 	bool has_nameless_modules;	   // Some of them have a stand-in for a module.
 	ARRAY(struct module_images *) modules;
 	size_t modules_tried;
+	const char *bundle; // Where the application would be as a single file, if the trace does not say.
 	ARRAY(struct image *) images; // Those accepted so far, by base.
 	struct mapped_image unlisted; // Made on demand.
 };
@@ -153,6 +154,9 @@ const struct ilmap_version *listed_at(const struct process_images *process, uint
 struct image *accepted_image_at(const struct process_images *process, uint64_t address);
 
 // image_files.c
+// The files that may be a module's dll. `bundle` is the path of an executable that may hold it, or NULL.
+struct ilmap_error *image_candidates(struct precompiled *p, const struct ilmap_module *module,
+				     const char *bundle, struct dll_list *ret);
 // Sets `*problem`, and if that is IMAGE_ACCEPTED gives an image without a base, with only its headers read.
 struct ilmap_error *image_open(struct precompiled *p, struct process_images *process,
 			       const struct ilmap_module *module, const struct dll *dll, struct image **ret,
@@ -175,6 +179,12 @@ struct ilmap_error *image_place(struct precompiled *p, struct image *image, enum
 // Accepts one of the files that may hold the module's code, or none, unless that has been tried.
 struct ilmap_error *module_images_try(struct precompiled *p, struct process_images *process,
 				      struct module_images *module);
+// Whether the two give the same answers, as copies of one file do.
+bool native_files_agree(const struct native_file *a, const struct native_file *b);
+// By its PDB id, which names the IL: the IL-only dll and every compilation of it have the same.
+bool dll_fits_module(const struct ilmap_module *module, const struct dll *dll);
+
+// image_mapping.c
 // Gives NULL if no file fits.
 struct ilmap_error *image_of_mapping(struct precompiled *p, struct process_images *process, const char *path,
 				     uint64_t address, uint64_t file_offset, struct image **ret);

@@ -34,7 +34,8 @@ struct mapped_image {
 };
 
 // For callers that know from elsewhere, such as a core, that the byte at `file_offset` of the file at `path`
-// was at `address`. The list is empty if that is no ReadyToRun image, is not at hand, or disagrees with the
+// was at `address`. For a bundle, the offset must be the start of a mapping.
+// The list is empty if that is no ReadyToRun image, is not at hand, or disagrees with the
 // trace.
 struct ilmap_error *precompiled_mapped(struct precompiled *precompiled, const struct ilmap_process *process,
 				       const char *path, uint64_t address, uint64_t file_offset,

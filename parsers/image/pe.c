@@ -39,7 +39,7 @@ static uint32_t u32_at(struct view view, uint64_t offset)
 	return cursor_u32(&c);
 }
 
-struct view pe_view_from(const struct pe *pe, uint32_t rva)
+struct view pe_section(const struct pe *pe, uint32_t rva, uint32_t *section_rva)
 {
 	for (struct cursor sections = pe->sections; rva && cursor_left(&sections);) {
 		struct cursor header =
@@ -50,10 +50,20 @@ struct view pe_view_from(const struct pe *pe, uint32_t rva)
 		uint64_t from = (uint64_t)offset + (rva - start);
 		// A file that is cut short keeps the part of the section that it has.
 		uint64_t to = MIN_OF((uint64_t)offset + size, pe->file.size);
-		if (rva >= start && from < to)
-			return view_slice(pe->file, from, to - from);
+		if (rva >= start && from < to) {
+			*section_rva = start;
+			return view_slice(pe->file, offset, to - offset);
+		}
 	}
+	*section_rva = rva;
 	return absent;
+}
+
+struct view pe_view_from(const struct pe *pe, uint32_t rva)
+{
+	uint32_t start;
+	struct view section = pe_section(pe, rva, &start);
+	return view_slice(section, rva - start, section.size - (rva - start));
 }
 
 struct view pe_view(const struct pe *pe, uint32_t rva, uint32_t size)

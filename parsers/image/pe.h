@@ -29,6 +29,8 @@ struct pe_codeview {
 // False if the bytes are no PE file. One without managed code parses, and has no metadata.
 bool pe_parse(struct view file, struct pe *ret);
 
+// What the file has of the section that holds an RVA, and that section's own RVA.
+struct view pe_section(const struct pe *pe, uint32_t rva, uint32_t *section_rva);
 // From an RVA to the end of what its section has in the file.
 struct view pe_view_from(const struct pe *pe, uint32_t rva);
 struct view pe_view(const struct pe *pe, uint32_t rva, uint32_t size);
