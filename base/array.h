@@ -61,7 +61,7 @@ static inline void array_deinit(void *array)
 		size_t low_ = 0;                                                                               \
 		for (size_t span_ = (count); span_; span_ /= 2) {                                              \
 			size_t index = low_ + span_ / 2;                                                       \
-			low_ += (condition) ? span_ - span_ / 2 : 0;                                           \
+			low_ += (span_ - span_ / 2) & -(size_t) !!(condition);                                 \
 		}                                                                                              \
 		low_;                                                                                          \
 	})

@@ -103,7 +103,7 @@ struct ilmap_error *ilmap_stream_feed(struct ilmap_stream *stream, const void *b
 		if (!ARRAY_APPEND(&stream->pending, (const uint8_t *)bytes + done, slice))
 			return error_no_memory();
 		TRY(read_pending(stream, false));
-		if (stream->forget_after_ns > 0)
+		if (stream->forget_after_ns > 0 && join_should_forget(stream->join))
 			TRY(join_forget(stream->join, stream->forget_after_ns));
 	}
 	join_publish(stream->join);

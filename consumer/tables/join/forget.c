@@ -174,12 +174,16 @@ static size_t size_of(const struct join *join)
 	       HASH_COUNT(join->slots) * sizeof(struct slot);
 }
 
+bool join_should_forget(const struct join *join)
+{
+	return size_of(join) >= 2 * join->size_after_forgetting + GROWTH_WORTH_COPYING;
+}
+
 struct ilmap_error *join_forget(struct join *join, int64_t age_ns)
 {
 	struct ilmap *map = join->map;
 	int64_t before;
-	if (size_of(join) < 2 * join->size_after_forgetting + GROWTH_WORTH_COPYING ||
-	    __builtin_sub_overflow(join->watermark, age_ns, &before))
+	if (__builtin_sub_overflow(join->watermark, age_ns, &before))
 		return NULL;
 	CLEANUP(freep)
 	struct ilmap_version **moved =

@@ -26,7 +26,9 @@ struct record_sink *join_sink(struct join *join);
 
 // Makes the map fit to be read before the input has ended.
 void join_publish(struct join *join);
-// Frees what has been dead for `age_ns`, once enough has gathered to repay the work. Moves all else.
+// Whether enough has gathered to repay the work of forgetting.
+bool join_should_forget(const struct join *join);
+// Frees what has been dead for `age_ns`, and moves all else.
 struct ilmap_error *join_forget(struct join *join, int64_t age_ns);
 // Applies what is still held back, and finishes the map. Only join_destroy may follow.
 struct ilmap_error *join_finish(struct join *join);

@@ -204,7 +204,7 @@ void process_loss(struct join *join, const struct record *loss)
 	struct process_record *record = loss->pid == RECORD_NO_PID && join->recent_pid
 						? join->recent_pid->record
 						: process_find(join, loss->pid);
-	if (record && loss->kind == RECORD_LOSS &&
+	if (record && loss->kind != RECORD_UNPLACED_LOSS &&
 	    (loss->thread == RECORD_NO_THREAD || loss->thread == record->rundown_thread))
 		record->rundown_gap = true;
 }
