@@ -223,6 +223,17 @@ def test_runtime_that_starts_after_the_collector_was_killed_is_not_left_suspende
     wait_until(lambda: not list(Path(processes.environment["TMPDIR"]).glob("ilmap*")))
 
 
+def test_command_that_becomes_another_user_is_recorded(processes, trace):
+    if os.geteuid() != 0:
+        pytest.skip("only root can become another user")
+    folder = Path(processes.environment["TMPDIR"])
+    folder.chmod(0o1777)
+    dll = dotnet.install(dotnet.build("service"), folder / "app")
+    as_nobody = [need("setpriv"), f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    finish(processes.collect("-o", trace, "--", *as_nobody, *dotnet.command(dll, "exit 0"), cwd=folder))
+    assert mapped(whole(trace), "Early")
+
+
 def test_full_disk_fails_the_recording_but_spares_the_command(processes, service):
     collector = processes.collect("-o", "/dev/full", "--", *service)
     processes.await_ready(collector.stdout)

@@ -93,6 +93,7 @@ def samples(count, rng):
 def test_rotation_keeps_every_sample_stack_and_loss_once(stand_in, seed):
     rng = random.Random(seed)
     trace = samples(4000, rng)
+    trace.compressed = seed > 0
     runtime = stand_in("--no-rundown", "--max-size", "16K", "--max-files", 0)
     live, rest = runtime.start(trace.bytes(events_per_block=rng.randrange(20, 200)))
     while rest:
@@ -135,9 +136,8 @@ def test_spliced_rundown_has_its_own_ids_and_keeps_its_losses(stand_in, lost):
     assert dump(file)["trace"]["lost_events"] == lost
 
 
-@pytest.mark.parametrize("compressed", [True, False])
-def test_traceevent_reads_events_that_came_during_a_rundown(stand_in, list_events, compressed):  # noqa: F811
-    trace = Trace(compressed=compressed)
+def test_traceevent_reads_events_that_came_during_a_rundown(stand_in, list_events):  # noqa: F811
+    trace = Trace()
     for thread in [1, 1, 1, 2, 2, 3] * 5:
         # A runtime changes the thread only at a sorted event.
         sample(trace, 0x1001, thread=thread, sorted=not trace.events or trace.events[-1].thread != thread)

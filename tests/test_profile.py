@@ -174,7 +174,7 @@ def test_pprof_totals_are_those_of_folded(kitchen, tmp_path):
 
 
 def speedscope(trace, *arguments):
-    """From each thread's name to its samples, as (stack, weight), once the file has passed speedscope's schema."""
+    """Checks the file by speedscope's schema, and gives each thread's samples as (stack, weight)."""
     document = json.loads(profile(trace, "--format", "speedscope", *arguments))
     jsonschema.validate(document, json.loads((judge("speedscope") / "file-format-schema.json").read_text()))
     names = [entry["name"] for entry in document["shared"]["frames"]]
@@ -365,8 +365,8 @@ def test_flame_graph_draws_zooms_and_searches_in_a_browser(hostile):
         profile(hostile, "--format", "flamegraph", "--by", "method"),
         """
         const frames = () => [...document.querySelectorAll(".frame")];
-        const shape = () => Object.fromEntries(frames().map(
-            frame => [frame.title.replace(/: \\d+ samples.*$/, ""), frame.offsetWidth / frame.parentNode.clientWidth]));
+        const shape = () => Object.fromEntries(frames().map(frame =>
+            [frame.title.replace(/: \\d+ samples.*$/, ""), frame.offsetWidth / frame.parentNode.clientWidth]));
         const whole = shape(), box = document.getElementById("search");
         box.value = "<\\/SCRIPT>";
         box.dispatchEvent(new Event("input"));

@@ -208,18 +208,14 @@ static struct ilmap_error *await_command(struct collector *collector, bool faile
 	return NULL;
 }
 
-static void collector_destroy(struct collector *collector)
+static void collector_deinit(struct collector *collector)
 {
-	if (!collector)
-		return;
 	recording_destroy(collector->recording);
 	closep(&collector->socket.folder);
 	port_close(&collector->port);
 	keeper_deinit(&collector->keeper);
 	arena_deinit(&collector->arena);
-	free(collector);
 }
-DEFINE_GUARD(struct collector, collector_destroy)
 
 static struct ilmap_error *check_options(const struct ilmap_collect_options *options)
 {
@@ -233,24 +229,31 @@ static struct ilmap_error *check_options(const struct ilmap_collect_options *opt
 	return NULL;
 }
 
+static struct ilmap_error *run(struct collector *collector)
+{
+	TRY(check_options(&collector->options));
+	TRY(live_session(&collector->arena, &collector->options, &collector->session));
+	TRY(recording_create(&collector->options, &collector->recording));
+	struct ilmap_error *err = let_go(collector, record(collector));
+	CLEANUP(error_destroyp) struct ilmap_error *waiting = await_command(collector, err);
+	return err ? err : TAKE(waiting);
+}
+
 struct ilmap_error *ilmap_collect(const struct ilmap_collect_options *options, int *command_status)
 {
 	if (command_status)
 		*command_status = 0;
-	CLEANUP(collector_destroyp) struct collector *collector = calloc(1, sizeof(*collector));
+	struct collector *collector = calloc(1, sizeof(*collector));
 	if (!collector)
 		return error_no_memory();
 	collector->options = OPTIONS_FROM(struct ilmap_collect_options, options);
 	collector->streams[SESSION_LIVE].fd = collector->streams[SESSION_RUNDOWN].fd = -1;
-	collector->keeper.channel = collector->socket.folder = collector->port.fd = collector->next_connection =
-		-1;
-	TRY(check_options(&collector->options));
-	TRY(live_session(&collector->arena, &collector->options, &collector->session));
-	TRY(recording_create(&collector->options, &collector->recording));
-
-	struct ilmap_error *err = let_go(collector, record(collector));
-	CLEANUP(error_destroyp) struct ilmap_error *waiting = await_command(collector, err);
+	collector->keeper.channel = collector->socket.folder = -1;
+	collector->port.fd = collector->next_connection = -1;
+	struct ilmap_error *err = run(collector);
 	if (command_status)
 		*command_status = collector->keeper.status;
-	return err ? err : TAKE(waiting);
+	collector_deinit(collector);
+	free(collector);
+	return err;
 }

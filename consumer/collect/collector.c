@@ -47,24 +47,25 @@ static struct ilmap_error *read_stream(struct collector *collector, enum session
 	return ended ? collector_close_stream(collector, kind) : NULL;
 }
 
-// The first runtime to call is the target.
+// The first runtime to call is the target, unless it is a stranger to the command.
 static void serve_port(struct collector *collector)
 {
 	struct ipc_advertise runtime;
 	int fd = port_accept(&collector->port, &runtime);
 	if (fd < 0)
 		return;
-	if (!collector->has_target) {
+	if (!collector->has_target &&
+	    (!collector->options.command || process_descends_from(socket_peer(fd), collector->keeper.pid))) {
 		collector->has_target = true;
 		collector->target = runtime;
 		collector->pid = socket_peer(fd);
 	}
-	if (memcmp(runtime.cookie, collector->target.cookie, IPC_COOKIE_SIZE) == 0) {
+	if (collector->has_target && memcmp(runtime.cookie, collector->target.cookie, IPC_COOKIE_SIZE) == 0) {
 		closep(&collector->next_connection);
 		collector->next_connection = fd;
 	} else if (port_release(&collector->port, fd, &runtime) && (pid_t)runtime.pid != collector->pid) {
 		notify(&collector->options, ILMAP_NOTICE_WARNING,
-		       "process %llu runs .NET too, and is not recorded: only the first one is",
+		       "process %llu is not recorded: only the target's first .NET runtime is",
 		       (unsigned long long)runtime.pid);
 	}
 }

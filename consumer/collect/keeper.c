@@ -4,15 +4,19 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/temporary.h"
 #include "base/text.h"
 #include "consumer/collect/socket.h"
 
+#define FOLDER_NAME "/ilmap-XXXXXX"
+#define SOCKET_NAME "/port"
 #define PORTS_VARIABLE "DOTNET_DiagnosticPorts"
 #define INLINES_VARIABLE "DOTNET_RichDebugInfo"
 
@@ -21,6 +25,8 @@ enum {
 	SHELL_NOT_FOUND = 127,
 	SHELL_SIGNALLED = 128,
 	TERMINAL_RETRY_MS = 100,
+	FOLDER_MODE = 0711,
+	SOCKET_MODE = 0666,
 	MAX_FOLDER_LENGTH = 80, // Leaves room for the rest of a socket address.
 };
 
@@ -36,7 +42,8 @@ struct report {
 struct charge {
 	char *const *command;
 	char **environment;
-	char *folder, *socket;
+	char folder[MAX_FOLDER_LENGTH + sizeof(FOLDER_NAME)];
+	char socket[MAX_FOLDER_LENGTH + sizeof(FOLDER_NAME SOCKET_NAME)];
 	struct port *port;
 	int channel, terminal;
 	pid_t collector_group, pid;
@@ -214,16 +221,17 @@ static struct ilmap_error *create_port(struct arena *arena, struct charge *charg
 	// The variable has no way to quote its separators, and the command may change its folder.
 	if (*parent != '/' || strlen(parent) > MAX_FOLDER_LENGTH || strpbrk(parent, ",;"))
 		parent = "/tmp";
-	if (!(charge->folder = arena_printf(arena, "%s/ilmap-XXXXXX", parent)))
-		return error_no_memory();
+	snprintf(charge->folder, sizeof(charge->folder), "%s" FOLDER_NAME, parent);
 	if (!mkdtemp(charge->folder))
 		return error_from_errno("cannot create a folder in %s", parent);
-	charge->socket = arena_printf(arena, "%s/port", charge->folder);
-	charge->environment = charge->socket ? make_environment(arena, charge->socket, inlines) : NULL;
-	if (charge->environment && (charge->port->fd = socket_listen(charge->socket)) >= 0)
+	snprintf(charge->socket, sizeof(charge->socket), "%s" SOCKET_NAME, charge->folder);
+	// A command that becomes another user must get through, or it would wait forever.
+	if ((charge->environment = make_environment(arena, charge->socket, inlines)) &&
+	    (charge->port->fd = socket_listen(charge->socket)) >= 0 && !chmod(charge->socket, SOCKET_MODE) &&
+	    !chmod(charge->folder, FOLDER_MODE))
 		return NULL;
 	struct ilmap_error *err = error_from_errno("cannot create a socket in %s", charge->folder);
-	rmdir(charge->folder);
+	remove_port(charge);
 	return err;
 }
 

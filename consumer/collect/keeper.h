@@ -16,7 +16,7 @@ struct keeper {
 	int status; // As a shell gives it.
 };
 
-// Creates the port in a private folder, which the keeper removes.
+// Creates the port in a folder of its own, which the keeper removes. Any user can connect to it.
 struct ilmap_error *keeper_start(struct keeper *keeper, char *const *command, bool inlines, struct port *port);
 // Once the channel is readable.
 struct ilmap_error *keeper_read_status(struct keeper *keeper);

@@ -68,6 +68,15 @@ static uint32_t innermost_pid(pid_t pid)
 	return line ? (uint32_t)strtoul(strrchr(line, '\t'), NULL, 10) : (uint32_t)pid;
 }
 
+bool process_descends_from(pid_t pid, pid_t ancestor)
+{
+	while (pid > 0 && pid != ancestor) {
+		CLEANUP(freep) char *line = PROC_FIND(pid, "status", '\n', "^PPid:");
+		pid = line ? (pid_t)strtol(line + strlen("PPid:"), NULL, 10) : 0;
+	}
+	return pid > 0;
+}
+
 struct ilmap_error *error_other_user(pid_t pid)
 {
 	struct ilmap_error *err = error_new(

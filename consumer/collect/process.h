@@ -16,4 +16,5 @@ struct runtime_socket {
 struct ilmap_error *process_find_socket(pid_t pid, struct runtime_socket *ret);
 // Gives a process that has only just started time to open its socket, and says why if there is none.
 struct ilmap_error *process_require_socket(pid_t pid, struct runtime_socket *ret);
+bool process_descends_from(pid_t pid, pid_t ancestor);
 struct ilmap_error *error_other_user(pid_t pid);

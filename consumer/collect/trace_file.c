@@ -63,9 +63,9 @@ static struct name_parts split_name(const char *path)
 static struct ilmap_error *highest_number(const char *path, unsigned long *ret)
 {
 	struct name_parts parts = split_name(path);
-	CLEANUP(freep)
 	char *folder = parts.name == path ? strdup(".") : strndup(path, (size_t)(parts.name - path));
 	DIR *listing = folder ? opendir(folder) : NULL;
+	free(folder);
 	if (!listing)
 		return error_from_errno("cannot write %s", path);
 	size_t stem_length = (size_t)(parts.extension - parts.name);

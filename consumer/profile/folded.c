@@ -33,7 +33,7 @@ struct ilmap_error *write_folded(const struct report *report, int fd)
 		write_label(&labels, &w, ordered.labels[i]);
 		pieces[i].size = labels.bytes.count - pieces[i].start;
 	}
-	if (!pieces || labels.failed)
+	if (!pieces || labels.failed || !labels.bytes.items)
 		return error_no_memory();
 	w.bytes.count = 0;
 	for (size_t i = 0; i < ordered.stack_count; i++) {

@@ -94,7 +94,8 @@ char *source_name(struct arena *arena, const char *type, const char *name)
 		return runtime_name(arena, type, name);
 	struct slice outer = without_arguments(type), method = {name, name + strlen(name)}, unused;
 	bool state_machine = drop_nested(&outer, KIND_STATE_MACHINE, &method);
-	while (has_owner(take_apart(method)) && drop_nested(&outer, KIND_CLOSURE, &unused))
+	bool generated = has_owner(take_apart(method));
+	while (generated && drop_nested(&outer, KIND_CLOSURE, &unused))
 		continue;
 	CLEANUP(writer_deinit) struct writer w = {0};
 	write_slice(&w, outer);

@@ -32,6 +32,7 @@ struct pprof {
 	const struct report *report;
 	int fd;
 	z_stream gzip;
+	struct arena arena;
 	struct writer packed;
 	struct interner functions; // Name and file.
 	struct interner locations; // A frame, and those inlined into it.
@@ -153,8 +154,8 @@ static struct ilmap_error *find_function(struct pprof *p, const struct frame *fr
 
 static struct ilmap_error *emit_location(struct pprof *p, struct stack frames, uint32_t id)
 {
-	CLEANUP(freep) Pprof__Line *lines = calloc(frames.depth, sizeof(*lines));
-	CLEANUP(freep) Pprof__Line **pointers = calloc(frames.depth, sizeof(*pointers));
+	Pprof__Line *lines = ARENA_NEW(&p->arena, Pprof__Line, frames.depth);
+	Pprof__Line **pointers = ARENA_NEW(&p->arena, Pprof__Line *, frames.depth);
 	if (!lines || !pointers)
 		return error_no_memory();
 	for (size_t i = 0; i < frames.depth; i++) {
@@ -226,6 +227,7 @@ static struct ilmap_error *emit_sample(struct pprof *p, uint32_t index)
 static void pprof_deinit(struct pprof *p)
 {
 	deflateEnd(&p->gzip);
+	arena_deinit(&p->arena);
 	writer_deinit(&p->packed);
 	interner_deinit(&p->functions);
 	interner_deinit(&p->locations);

@@ -158,31 +158,17 @@ static void survey_sites(struct resolution *r)
 	r->from_eventpipe = strcmp(trace->format, "nettrace") == 0 || strcmp(trace->format, "netperf") == 0;
 }
 
-static void resolution_destroy(struct resolution *r)
+static struct ilmap_error *play_back(struct resolution *r)
 {
-	if (!r)
-		return;
-	places_deinit(&r->places);
-	array_deinit(&r->frames);
-	free(r->sites);
-	free(r);
-}
-DEFINE_GUARD(struct resolution, resolution_destroy)
-
-struct ilmap_error *report_resolve(struct report *report)
-{
+	struct report *report = r->report;
 	const struct ilmap_profile *profile = report->profile;
-	if (!profile->log.bytes.count)
-		return NULL;
-	CLEANUP(resolution_destroyp) struct resolution *r = calloc(1, sizeof(*r));
 	uint32_t empty;
-	if (!r || !(r->sites = calloc(interned_count(&profile->sites), sizeof(*r->sites))) ||
+	if (!(r->sites = ARENA_NEW(&r->places.arena, struct site_state, interned_count(&profile->sites))) ||
 	    !intern_text(&report->texts, "", &empty))
 		return error_no_memory();
 	if (report->options.format == ILMAP_PROFILE_SPEEDSCOPE &&
 	    !(report->timelines = calloc(interned_count(&profile->threads), sizeof(*report->timelines))))
 		return error_no_memory();
-	r->report = r->places.report = report;
 	survey_sites(r);
 	struct sample_reader reader = {.log = cursor_over(profile->log.bytes.items, profile->log.bytes.count)};
 	for (const struct sample *sample = &reader.sample; sample_next(profile, &reader);) {
@@ -193,4 +179,19 @@ struct ilmap_error *report_resolve(struct report *report)
 			return error_no_memory();
 	}
 	return NULL;
+}
+
+struct ilmap_error *report_resolve(struct report *report)
+{
+	if (!report->profile->log.bytes.count)
+		return NULL;
+	struct resolution *r = calloc(1, sizeof(*r));
+	if (!r)
+		return error_no_memory();
+	r->report = r->places.report = report;
+	struct ilmap_error *err = play_back(r);
+	places_deinit(&r->places);
+	array_deinit(&r->frames);
+	free(r);
+	return err;
 }

@@ -30,12 +30,13 @@ static bool read_source(const char *path, struct bytes *text)
 	CLEANUP(closep) int fd = -1;
 	uint64_t size = 0;
 	CLEANUP(error_destroyp) struct ilmap_error *err = file_open_regular(path, &fd, &size);
-	CLEANUP(freep) char *bytes = err || size > MAX_SOURCE_SIZE ? NULL : malloc((size_t)size + 1);
-	size_t count = 0;
+	CLEANUP(array_deinit) struct bytes raw = {0};
+	if (err || size > MAX_SOURCE_SIZE || !ARRAY_RESERVE(&raw, size))
+		return false;
+	err = file_read_at(fd, raw.items, (size_t)size, 0, &raw.count);
 	CLEANUP(text_decoder_deinit) struct text_decoder decoder = {0};
-	return bytes && !(err = file_read_at(fd, bytes, (size_t)size, 0, &count)) && count &&
-	       text_decode(&decoder, bytes, count, text) && text_decode(&decoder, bytes, 0, text) &&
-	       ARRAY_PUSH(text, 0);
+	return !err && raw.count && text_decode(&decoder, raw.items, raw.count, text) &&
+	       text_decode(&decoder, raw.items, 0, text) && ARRAY_PUSH(text, 0);
 }
 
 // Columns count UTF-16 units from 1. A statement starts and ends at something other than a space.

@@ -197,9 +197,10 @@ static bool write_methods(struct top *top)
 	size_t text_count = interned_count(&report->texts), method_count, line_count;
 	struct sort_item *methods = rank(top, top->methods, text_count, &method_count);
 	struct sort_item *lines = rank(top, top->lines, interned_count(&report->frames), &line_count);
-	CLEANUP(freep) struct hot_lines *hot = calloc(text_count, sizeof(*hot));
+	struct hot_lines *hot = ARENA_NEW(&top->arena, struct hot_lines, text_count);
 	if (!methods || !lines || !hot)
 		return false;
+	memset(hot, 0, text_count * sizeof(*hot));
 	for (size_t i = 0; i < line_count; i++) {
 		const struct row *line = &top->lines[lines[i].value];
 		uint32_t name = report_frame(report, line->frame)->name;
