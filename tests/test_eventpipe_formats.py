@@ -273,8 +273,8 @@ SYMBOLS = {
         "jit",
         "tier1",
     ),
-    "valuetype [lib]Pair`1<int32> [app] Box`1[System.__Canon]::global::I.Get(method void *(int32))[QuickJitted]": (
-        "Box`1[System.__Canon]",
+    "valuetype [lib]Pair`1<int32> [app] Box`1[int32]::global::I.Get(method void *(int32))[QuickJitted]": (
+        "Box`1[int32]",
         "global::I.Get",
         "valuetype [lib]Pair`1<int32>  (method void *(int32))",
         "jit",
@@ -317,6 +317,20 @@ def test_symbols_name_the_code_that_no_event_tells_of(read):
     assert {(v["size"], v["map_status"], v["load_ns"]) for v in named} == {(0x40, "none", None)}
     assert (last["name"], last["load_ns"], last["map_status"]) == ("Loaded", 5, "complete")
     assert result["processes"][0]["name"] == "shop"
+
+
+def test_a_symbol_does_not_revive_code_that_was_unloaded(read):
+    trace, writer = loads(1), Nettrace6(machine=True)
+    trace.load(dynamic := numbered(1, flags=nettrace.DYNAMIC | nettrace.JITTED))
+    trace.unload(dynamic)
+    trace.load(numbered(2), time=10**9)
+    trace.module(how="unload")
+    for method in numbered(0), dynamic:
+        name = f"void [app] Shop.Cart::{method.name}()[QuickJitted]"
+        writer.system(1, "ProcessSymbol", 100, 1, 1, method.start, method.start + method.size, name)
+    convert(trace, writer)
+    writer.system(trace.now + 1, "ProcessExit", 100)
+    assert [version["name"] for version in read(writer.finish())["code_versions"]] == ["M0", "M1", "M2"]
 
 
 def test_symbols_and_samples_stay_with_their_lifetime_of_a_pid(read, tmp_path):

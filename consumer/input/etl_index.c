@@ -251,10 +251,9 @@ static void bound_times(const struct etl_recording *recording, const struct sort
 {
 	for (size_t i = 0; i < count; i++) {
 		struct etl_slot *slot = order[i].pointer;
-		const struct etl_slot *next = i + 1 < count ? order[i + 1].pointer : NULL;
-		bool continues =
-			next && order[i + 1].key == order[i].key && next->ticks >= slot->ticks && next->ticks;
-		slot->next_ticks = continues ? next->ticks : UINT64_MAX;
+		uint64_t next =
+			i + 1 < count && order[i + 1].key == order[i].key ? ticks_of(order[i + 1].pointer) : 0;
+		slot->next_ticks = next && next >= slot->ticks ? next : UINT64_MAX;
 		if (!slot->ticks)
 			slot->ticks = i && order[i - 1].key == order[i].key
 					      ? ticks_of(order[i - 1].pointer)
@@ -262,25 +261,31 @@ static void bound_times(const struct etl_recording *recording, const struct sort
 	}
 }
 
-struct ilmap_error *etl_index_sort(struct etl_recording *recording)
+static bool sort_index(struct etl_recording *recording, struct sort_item *order, struct etl_slot *copy)
 {
 	size_t count = recording->slots.count;
-	if (!count)
-		return NULL;
-	CLEANUP(freep) struct sort_item *order = calloc(count, sizeof(*order));
-	CLEANUP(freep) struct etl_slot *sorted = calloc(count, sizeof(*sorted));
-	if (!order || !sorted)
-		return error_no_memory();
+	memcpy(copy, recording->slots.items, count * sizeof(*copy));
 	for (size_t i = 0; i < count; i++)
-		order[i].pointer = &recording->slots.items[i];
+		order[i].pointer = &copy[i];
 	// By sequence number, not by offset, since a circular log wraps.
 	if (!sort_slots(order, count, sequence_of) || !sort_slots(order, count, cpu_of))
-		return error_no_memory();
+		return false;
 	bound_times(recording, order, count);
 	if (!sort_slots(order, count, ticks_of))
-		return error_no_memory();
+		return false;
 	for (size_t i = 0; i < count; i++)
-		sorted[i] = *(struct etl_slot *)order[i].pointer;
-	memcpy(recording->slots.items, sorted, count * sizeof(*sorted));
-	return NULL;
+		recording->slots.items[i] = *(struct etl_slot *)order[i].pointer;
+	return true;
+}
+
+struct ilmap_error *etl_index_sort(struct etl_recording *recording)
+{
+	if (!recording->slots.count)
+		return NULL;
+	struct sort_item *order = calloc(recording->slots.count, sizeof(*order));
+	struct etl_slot *copy = calloc(recording->slots.count, sizeof(*copy));
+	bool sorted = order && copy && sort_index(recording, order, copy);
+	free(order);
+	free(copy);
+	return sorted ? NULL : error_no_memory();
 }

@@ -42,7 +42,7 @@ struct etl_recording {
 };
 
 // Both add the buffers of a file to the index. The first needs the file's `source`.
-struct ilmap_error *etl_index_file(struct etl_recording *recording, uint32_t file);
+struct ilmap_error *etl_index_file(struct etl_recording *recording, uint32_t number);
 struct ilmap_error *etl_index_stream(struct etl_recording *recording, uint32_t file, struct source *stream);
 struct ilmap_error *etl_index_sort(struct etl_recording *recording);
 

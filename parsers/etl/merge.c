@@ -43,12 +43,14 @@ struct etl_merge {
 
 struct etl_merge *etl_merge_create(struct record_sink *sink, size_t file_count)
 {
-	CLEANUP(freep) struct etl_merge *merge = calloc(1, sizeof(*merge));
-	if (!merge || (etl_needs_stack_join(sink) && !(merge->stacks = etl_stacks_create(sink))))
+	struct etl_merge *merge = calloc(1, sizeof(*merge));
+	if (!merge || (etl_needs_stack_join(sink) && !(merge->stacks = etl_stacks_create(sink)))) {
+		free(merge);
 		return NULL;
+	}
 	merge->sink = sink;
 	merge->has_several_files = file_count > 1;
-	return TAKE(merge);
+	return merge;
 }
 
 void etl_merge_destroy(struct etl_merge *merge)

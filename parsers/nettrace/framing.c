@@ -32,6 +32,17 @@ struct ilmap_error *nettrace_read_header(struct cursor *c, struct trace_facts *f
 	return trace_object_decode(c, "nettrace", MIN_OF(type.version, (uint32_t)NEWEST_VERSION), facts);
 }
 
+struct ilmap_error *frame_header(struct piece piece,
+				 struct ilmap_error *(*read)(struct cursor *c, struct trace_facts *facts),
+				 struct trace_facts *header, size_t *consumed)
+{
+	struct cursor c = cursor_over(piece.bytes, piece.size);
+	if (!header->format)
+		TRY(read(&c, header));
+	*consumed = c.overrun && !piece.last ? 0 : piece.size - cursor_left(&c);
+	return NULL;
+}
+
 static enum block_kind kind_of(const struct object_type *type)
 {
 	static const char *const names[] = {

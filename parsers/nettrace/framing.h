@@ -51,6 +51,11 @@ struct block {
 // Reads from the magic to the end of the Trace object. If the bytes run out, `overrun` is set and nothing else.
 struct ilmap_error *nettrace_read_header(struct cursor *c, struct trace_facts *facts);
 
+// Has `read` fill `header`, unless an earlier piece did. Its format stays NULL while the bytes are too few.
+struct ilmap_error *frame_header(struct piece piece,
+				 struct ilmap_error *(*read)(struct cursor *c, struct trace_facts *facts),
+				 struct trace_facts *header, size_t *consumed);
+
 struct ilmap_error *nettrace_unsupported(uint32_t version);
 
 // Takes the block at `*position` of the piece and moves past it, unless it gives BLOCK_NONE.

@@ -25,6 +25,8 @@ struct ilmap_error *machine_push_run(struct machine *machine, const struct event
 		if (thread) {
 			record->thread = thread->id;
 			record->pid = thread->pid;
+			if (record->provider != PROVIDER_SYSTEM && machine->universal.processes)
+				TRY(universal_observe(&machine->universal, record));
 			if (record->provider != PROVIDER_SYSTEM)
 				continue;
 			if (record->id == SYSTEM_CPU_SAMPLE) {

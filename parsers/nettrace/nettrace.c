@@ -105,15 +105,10 @@ static struct ilmap_error *frame(void *reader_context, void *batch_context, stru
 	batch->steps.count = batch->events.records.count = batch->events.runs.count = batch->events.count = 0;
 	batch->end_offset = piece.offset + piece.size;
 	batch->last = piece.last;
-	*consumed = 0;
-	if (!reader->framing.header.format) {
-		struct cursor c = cursor_over(piece.bytes, piece.size);
-		TRY(nettrace_read_header(&c, &reader->framing.header));
-		if (c.overrun && !piece.last)
-			return NULL;
-		*consumed = piece.size - cursor_left(&c);
-	}
+	TRY(frame_header(piece, nettrace_read_header, &reader->framing.header, consumed));
 	batch->header = reader->framing.header;
+	if (!batch->header.format)
+		return NULL;
 	TRY(metadata_copy(&batch->metadata, &reader->framing.metadata));
 	return frame_blocks(reader, batch, piece, consumed);
 }

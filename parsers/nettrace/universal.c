@@ -2,15 +2,26 @@
 
 #include "base/hash.h"
 #include "base/writer.h"
+#include "parsers/clr/events.h"
 #include "parsers/nettrace/framing_v6.h"
 #include "parsers/nettrace/symbol_name.h"
 #include "parsers/system.h"
 
+struct code_range {
+	uint64_t start, size;
+};
+
+struct told_range {
+	struct code_range key;
+	UT_hash_handle hh;
+};
+
 // The recorder reads symbols when it stops, but dates them with the memory mapping that holds them, which is
 // before their code existed. So they wait here for the end of their process, where they are true.
 struct held_symbols {
-	uint64_t key;		// The pid.
-	struct writer payloads; // Each after its size, in 32 bits.
+	uint64_t key;		 // The pid.
+	struct writer payloads;	 // Each after its size, in 32 bits.
+	struct told_range *told; // By method events since. That code may be gone again, and needs no symbol.
 	UT_hash_handle hh;
 };
 
@@ -87,9 +98,26 @@ static struct ilmap_error *release_symbols(struct held_symbols *held, struct rec
 			.size = cursor_u32(&c),
 		};
 		record.payload = cursor_take(&c, record.size);
-		TRY(sink->push(sink, &record, 1));
+		struct code_range range = {load_u64(record.payload),
+					   load_u32(record.payload + sizeof(range.start))};
+		if (!HASH_GET(held->told, range))
+			TRY(sink->push(sink, &record, 1));
 	}
+	HASH_DESTROY(held->told, free);
 	return NULL;
+}
+
+struct ilmap_error *universal_observe(struct universal *universal, const struct record *record)
+{
+	enum clr_event event = clr_meaning(record->provider, record->id).event;
+	if (event != CLR_METHOD && event != CLR_METHOD_VERBOSE)
+		return NULL;
+	struct held_symbols *held = HASH_GET(universal->processes, (uint64_t)record->pid);
+	struct clr_method method;
+	if (!held || !clr_method_decode(cursor_over(record->payload, record->size), false, &method))
+		return NULL;
+	struct code_range range = {method.start, method.size};
+	return HASH_GET_OR_ADD(held->told, range) ? NULL : error_no_memory();
 }
 
 struct ilmap_error *universal_push(struct universal *universal, struct record_sink *sink,
@@ -125,6 +153,7 @@ struct ilmap_error *universal_finish(struct universal *universal, struct record_
 static void held_symbols_destroy(struct held_symbols *held)
 {
 	writer_deinit(&held->payloads);
+	HASH_DESTROY(held->told, free);
 	free(held);
 }
 

@@ -13,6 +13,8 @@ struct universal {
 
 // Gives the enum system_event that a row of metadata describes, or EVENT_ID_LIMIT.
 uint32_t universal_event_id(struct cursor provider, struct cursor event_name);
+// Takes each of the runtime's events, once `processes` is set.
+struct ilmap_error *universal_observe(struct universal *universal, const struct record *record);
 // Pushes what becomes of an event whose payload is still the provider's own.
 struct ilmap_error *universal_push(struct universal *universal, struct record_sink *sink,
 				   const struct record *record);

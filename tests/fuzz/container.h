@@ -59,7 +59,7 @@ static inline void fuzz_container(const struct input_format *format, const uint8
 	void *state = NULL;
 	err = format->read_part(&reading, &state, &memory.source);
 	if (!err && format->finish)
-		err = format->finish(&reading, state);
+		error_destroy(format->finish(&reading, state));
 	if (state && format->destroy)
 		format->destroy(state);
 }

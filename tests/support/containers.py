@@ -13,7 +13,7 @@ def numbered(number, **fields):
 
 
 def loads(count, threads=1, **trace):
-    """A trace that loads M0, M1 and so on, each with a map whose second row has the method's number as IL offset."""
+    """A trace that loads M0, M1 and so on, each with a map that has its number as second IL offset."""
     trace = Trace(**trace)
     for number in range(count):
         trace.load(numbered(number), [(-2, 0), (number, 4)], thread=1 + number % threads)

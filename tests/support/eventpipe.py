@@ -1,4 +1,4 @@
-"""Writes the oldest and the newest EventPipe formats: netperf 1 to 3, and nettrace 6. A tick is a nanosecond."""
+"""Writes the oldest and the newest EventPipe formats: netperf 1 to 3, and nettrace 6. A tick is 1 ns."""
 
 import struct
 
