@@ -323,7 +323,7 @@ def test_a_symbol_does_not_revive_code_that_was_unloaded(read):
     trace, writer = loads(1), Nettrace6(machine=True)
     trace.load(dynamic := numbered(1, flags=nettrace.DYNAMIC | nettrace.JITTED))
     trace.unload(dynamic)
-    trace.load(numbered(2), time=10**9)
+    trace.load(Method(dynamic.start, size=0x20, name="M2"), time=10**9)
     trace.module(how="unload")
     for method in numbered(0), dynamic:
         name = f"void [app] Shop.Cart::{method.name}()[QuickJitted]"

@@ -79,7 +79,6 @@ static void prune_threads(struct sequences *sequences)
 {
 	if (HASH_COUNT(sequences->threads) < 2 * sequences->kept_by_last_pruning + THREADS_BEFORE_PRUNING)
 		return;
-	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see that uthash moves the head.
 	HASH_REMOVE_IF(sequences->threads, thread, thread->point != sequences->points, free);
 	sequences->kept_by_last_pruning = HASH_COUNT(sequences->threads);
 }
