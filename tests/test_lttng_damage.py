@@ -173,4 +173,4 @@ def test_workers_end_with_the_command(slow_trace, scratch, number):
 
 
 def test_a_worker_that_spins_is_stopped(slow_trace):
-    assert "ran out of time" in run("dump", slow_trace, timeout=60).stderr
+    assert "ran out of time" in run("dump", slow_trace, status=1, timeout=60).stderr

@@ -204,3 +204,15 @@ def test_live_session_that_does_not_exist(relay):
     assert "cannot follow" in run("dump", relay.url("absent"), status=1, timeout=20).stderr
     no_relay = f"net://127.0.0.1:{free_ports(1)[0]}/host/a/b"
     assert "cannot follow" in run("dump", no_relay, status=1, timeout=20).stderr
+
+
+def test_a_relay_that_dies_leaves_what_came_before(tracer):
+    exe, doomed = tracer.compile_for_mono("emit"), Relay(tracer)
+    with tracer.session(*doomed.create) as session:
+        command = follow(doomed, session.name)
+        tracer.mono(exe, 300, 0)
+        tracer.lttng("stop")
+        time.sleep(1)
+        doomed.daemon.kill()
+        result = result_of(command)
+    assert len(ctf.tables(result)) > 300 and not result["trace"]["complete"]

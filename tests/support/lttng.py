@@ -130,7 +130,8 @@ class Tracer:
             self.lttng("start")
             yield output
         finally:
-            self.lttng("destroy", output.name)
+            # This complains if a test has killed the relay.
+            self.run("lttng", "--no-sessiond", "destroy", output.name, check=False)
 
     def compile_for_mono(self, program):
         exe = self.home / f"{program}.exe"

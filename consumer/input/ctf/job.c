@@ -1,5 +1,6 @@
 #include "consumer/input/ctf/job.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "parsers/ctf/widen.h"
@@ -52,10 +53,10 @@ struct ilmap_error *jobs_plan(const struct ctf_index *index, struct jobs *ret)
 	if (!rest.count)
 		return NULL;
 	CLEANUP(array_deinit) ARRAY(const struct indexed_packet *) last_job = {0};
-	while (last_job.count < index->stream_count) {
+	do {
 		if (!ARRAY_PUSH(&last_job, NULL))
 			return error_no_memory();
-	}
+	} while (last_job.count < index->stream_count);
 	while (rest.count) {
 		struct job job = next_job(rest, last_job.items);
 		if (!ARRAY_PUSH(ret, job))
@@ -86,7 +87,9 @@ static struct ilmap_error *file_for(struct private_trace *trace, uint32_t stream
 	while (i < trace->count && trace->streams[i] != stream)
 		i++;
 	if (i == trace->count) {
-		if ((trace->fds[i] = memfd_create("ilmap", MFD_CLOEXEC)) < 0)
+		// Never one of the three standard descriptors, which the caller may have closed.
+		CLEANUP(closep) int created = memfd_create("ilmap", MFD_CLOEXEC);
+		if (created < 0 || (trace->fds[i] = fcntl(created, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) < 0)
 			return error_from_errno("cannot make a file in memory");
 		trace->streams[trace->count++] = stream;
 	}

@@ -83,6 +83,9 @@ static struct ilmap_error *settle(struct run *run, struct job job, struct worker
 	if (verdict.last == WIRE_DONE && verdict.packets == job.count && !job.packets->cut)
 		return deliver_output(run, job, worker);
 
+	// The fault is then the metadata's, and every other job would take as long.
+	if (worker_ran_out_of_time(worker))
+		return error_new(ERROR_LIMIT, "%s: the worker ran out of time", job.packets->file->trace->name);
 	CLEANUP(freep) char *reason = worker_failure(worker, verdict);
 	if (!reason)
 		return error_no_memory();

@@ -139,6 +139,11 @@ struct ilmap_error *workers_wait(struct worker *workers, size_t count, struct re
 	return reading_poll(reading);
 }
 
+bool worker_ran_out_of_time(const struct worker *worker)
+{
+	return WIFEXITED(worker->status) && WEXITSTATUS(worker->status) == EXIT_SIGNAL_BASE + SIGXCPU;
+}
+
 char *worker_failure(const struct worker *worker, struct verdict verdict)
 {
 	if (cursor_left(&verdict.reason))
@@ -147,8 +152,6 @@ char *worker_failure(const struct worker *worker, struct verdict verdict)
 		return strdup("an event runs past the end");
 	int status = WIFSIGNALED(worker->status) ? EXIT_SIGNAL_BASE + WTERMSIG(worker->status)
 						 : WEXITSTATUS(worker->status);
-	if (status == EXIT_SIGNAL_BASE + SIGXCPU)
-		return strdup("the worker ran out of time");
 	char *text;
 	int length = status > EXIT_SIGNAL_BASE
 			     ? asprintf(&text, "the worker died of signal %d", status - EXIT_SIGNAL_BASE)

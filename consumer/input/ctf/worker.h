@@ -26,6 +26,7 @@ struct ilmap_error *worker_start_live(struct worker *worker, const struct readin
 struct ilmap_error *workers_wait(struct worker *workers, size_t count, struct reading *reading);
 // Asks it to send what it has, and to end.
 void worker_stop(const struct worker *worker);
+bool worker_ran_out_of_time(const struct worker *worker);
 // Why a worker that has ended did not finish. Gives NULL when memory runs out; the caller frees the text.
 char *worker_failure(const struct worker *worker, struct verdict verdict);
 // Ends it if it is running, and waits until it has cleaned up.
