@@ -49,17 +49,8 @@ struct command {
 	enum exit_status (*run)(const struct invocation *invocation);
 };
 
-// (Weak only until all of them exist.)
-#define COMMAND(name) extern const struct command name##_command __attribute__((weak))
-COMMAND(dump);
-COMMAND(info);
-COMMAND(lookup);
-COMMAND(show);
-COMMAND(symbolicate);
-COMMAND(export);
-COMMAND(perf);
-COMMAND(profile);
-COMMAND(collect);
+extern const struct command dump_command, info_command, lookup_command, show_command, symbolicate_command,
+	export_command, perf_command, profile_command, collect_command;
 
 // Ends in NULL.
 extern const struct command *const commands[];

@@ -3,20 +3,14 @@
 
 #include "cli/report.h"
 
-enum {
-	COMMAND_COUNT = 9
-};
-
 static void print_overview(FILE *stream)
 {
 	fputs("ilmap reads .NET traces (EventPipe, LTTng, ETW) and gives each piece of native\n"
 	      "code its exact IL table and source lines. It needs no .NET.\n\n"
 	      "Usage: ilmap COMMAND [ARGUMENT]...\n\nCommands:\n",
 	      stream);
-	for (size_t i = 0; i < COMMAND_COUNT; i++) {
-		if (commands[i])
-			fprintf(stream, "  %-12s %s\n", commands[i]->name, commands[i]->summary);
-	}
+	for (size_t i = 0; commands[i]; i++)
+		fprintf(stream, "  %-12s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\nExamples:\n"
 	      "  ilmap collect -o app.nettrace -- dotnet app.dll\n"
 	      "  ilmap info app.nettrace\n"
@@ -28,8 +22,8 @@ static void print_overview(FILE *stream)
 
 static const struct command *find_command(const char *name)
 {
-	for (size_t i = 0; i < COMMAND_COUNT; i++) {
-		if (commands[i] && strcmp(commands[i]->name, name) == 0)
+	for (size_t i = 0; commands[i]; i++) {
+		if (strcmp(commands[i]->name, name) == 0)
 			return commands[i];
 	}
 	return NULL;

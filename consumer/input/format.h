@@ -39,9 +39,8 @@ struct input_format {
 	const struct block_format *blocks;
 };
 
-// Each is one line of the table in formats.c. (Weak only until all of them exist.)
-extern const struct input_format nettrace_input __attribute__((weak)), netperf_input __attribute__((weak)),
-	etl_input __attribute__((weak)), ctf_input __attribute__((weak)), dump_input __attribute__((weak));
+// Each is one line of the table in formats.c.
+extern const struct input_format nettrace_input, netperf_input, etl_input, ctf_input, dump_input;
 
 // Drives a block format over a whole source, on as many threads as the options allow.
 struct ilmap_error *read_blocks(struct reading *reading, const struct block_format *format,

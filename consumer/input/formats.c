@@ -11,7 +11,7 @@ static const struct input_format *const formats[] = {
 const struct input_format *format_of_bytes(const uint8_t *head, size_t size)
 {
 	for (size_t i = 0; i < COUNT_OF(formats); i++) {
-		if (formats[i] && formats[i]->recognise(head, size))
+		if (formats[i]->recognise(head, size))
 			return formats[i];
 	}
 	return NULL;
@@ -20,8 +20,7 @@ const struct input_format *format_of_bytes(const uint8_t *head, size_t size)
 const struct input_format *format_of_url(const char *url)
 {
 	for (size_t i = 0; i < COUNT_OF(formats); i++) {
-		for (const char *const *prefix = formats[i] ? formats[i]->url_prefixes : NULL;
-		     prefix && *prefix; prefix++) {
+		for (const char *const *prefix = formats[i]->url_prefixes; prefix && *prefix; prefix++) {
 			if (text_starts_with(url, *prefix))
 				return formats[i];
 		}

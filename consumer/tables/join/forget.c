@@ -190,7 +190,7 @@ struct ilmap_error *join_forget(struct join *join, int64_t age_ns)
 		(struct ilmap_version **)calloc(map->versions.count + 1, sizeof(struct ilmap_version *));
 	if (!moved)
 		return error_no_memory();
-	CLEANUP(arena_deinit) struct arena old_arena = map->code;
+	CLEANUP(arena_deinit) struct arena old_arena UNUSED = map->code;
 	map->code = (struct arena){0};
 	index_reset(map->index);
 	join_drop_shared_texts(join);
