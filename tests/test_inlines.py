@@ -96,6 +96,28 @@ def test_a_chain_that_is_too_long_is_cut_with_a_gap(tmp_path):
     assert [frame.get("gap", False) for frame in answer["frames"]] == [False] * 62 + [True, False]
 
 
+def test_an_inlined_copy_of_a_changed_method_gets_no_line(tmp_path):
+    trace = FILES / "shapes-net8.nettrace.zst"
+    dumped, expected = dump(trace), true_stacks(trace)
+    next(version for version in dumped["code_versions"] if version["name"] == "Middle")["il_size"] += 10
+    stacks = stacks_from(save(tmp_path / "changed.json", dumped), expected, "--symbols", FILES)
+    assert [[frame[3] for frame in stack] for stack in stacks] == \
+        [[None if frame[0] == "Shapes.Middle" else frame[3] for frame in stack] for stack in expected.values()]
+
+
+def test_rows_that_disagree_with_the_map_show_a_mapped_rewrite(tmp_path):
+    trace = FILES / "shapes-net8.nettrace.zst"
+    dumped = dump(trace, "--method", "Shapes.Main")
+    version = dumped["code_versions"][0]
+    addresses = [hex(int(version["start"], 16) + row["start"]) for row in version["map"]]
+    version["il_size"] = None
+    for row in version["inlines"]["rows"]:
+        row["il"] = 0
+    answers = lookup(save(tmp_path / "mapped.json", dumped), addresses, "--symbols", FILES)
+    assert {answer["il_state"] for answer in answers} == {"changed"}
+    assert [answer["frames"] for answer in answers] == [answer["frames"] for answer in lookup(trace, addresses)]
+
+
 def test_prologs_and_epilogs_belong_to_the_compiled_method():
     trace = FILES / "shapes-net10.nettrace.zst"
     addresses = [hex(int(version["start"], 16) + row["start"])

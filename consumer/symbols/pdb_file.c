@@ -146,7 +146,8 @@ enum ilmap_no_line method_lines_find(const struct method_lines *method, uint32_t
 				     struct ilmap_line *ret)
 {
 	size_t at_or_below = PARTITION_POINT(i, method->count, method->offsets[i] <= il_offset);
-	if (!at_or_below || (method->il_size && il_offset >= method->il_size)) {
+	// The size itself is the offset that Mono gives an epilog.
+	if (!at_or_below || (method->il_size && il_offset > method->il_size)) {
 		*ret = (struct ilmap_line){0};
 		return method->count ? ILMAP_NO_LINE_NO_SEQUENCE_POINT : method->no_line;
 	}

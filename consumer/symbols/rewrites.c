@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "base/text.h"
+#include "parsers/clr/events.h"
 
 #define RUNTIME_PREFIX "CoreCLR "
 
@@ -116,10 +117,14 @@ static unsigned signs_of_version(const struct ilmap_version *version, const stru
 {
 	const struct ilmap_table *table = version->table;
 	const struct ilmap_inlines *inlines = version->details ? version->details->inlines : NULL;
-	for (size_t i = 0; table && i < table->count; i++)
-		if (!fits_original(source, (uint32_t)table->entries[i].il))
-			return SIGN_CHANGED | SIGN_NEW_OFFSETS;
 	uint32_t size = original_size(source);
+	// Mono gives its epilog the offset just past the IL.
+	uint32_t epilog = version->module->runtime_instance == CLR_INSTANCE_MONO ? size : ILMAP_NONE;
+	for (size_t i = 0; table && i < table->count; i++) {
+		uint32_t offset = (uint32_t)table->entries[i].il;
+		if (offset != epilog && !fits_original(source, offset))
+			return SIGN_CHANGED | SIGN_NEW_OFFSETS;
+	}
 	if ((size && version->il_size != ILMAP_NONE && version->il_size != size) ||
 	    (inlines && !root_rows_fit(inlines, source)))
 		return SIGN_CHANGED;
