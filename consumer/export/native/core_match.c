@@ -18,6 +18,8 @@ enum {
 	// A shorter gap without a header is padding, or the data of the method before it.
 	MIN_GAP = 64,
 	BODY_ALIGNMENT = 8,
+	HEADERS_SIZE = 4 * KIB,
+	SECTION_ALIGNMENT = 64 * KIB,
 	MAX_SEGMENT_DRIFT = 2 * MIB,
 };
 
@@ -90,16 +92,26 @@ static bool may_be_image(const struct core *core, const struct core_mapping *map
 	return drift + MAX_SEGMENT_DRIFT > 2 * (uint64_t)MAX_SEGMENT_DRIFT;
 }
 
+// The runtime also maps whole assemblies as data, and those must not be taken for code.
+static bool is_executable(const struct core *core, const struct core_mapping *mapping)
+{
+	// createdump has segments for only some pages of a mapping.
+	size_t first = PARTITION_POINT(i, core->segments.count, core->segments.items[i].end <= mapping->start);
+	if (first < core->segments.count && core->segments.items[first].start < mapping->end)
+		return core->segments.items[first].executable;
+	// gcore has none. A loaded image starts with its page of headers, and its code is the next section.
+	const struct core_mapping *headers = mapping > core->mappings.items ? mapping - 1 : NULL;
+	return headers && strcmp(headers->path, mapping->path) == 0 &&
+	       headers->end - headers->start == HEADERS_SIZE &&
+	       mapping->start - headers->start == SECTION_ALIGNMENT;
+}
+
 struct ilmap_error *core_add_images(struct subject *subject, const struct core *core,
 				    struct placements *missing)
 {
-	const struct core_mapping *previous = NULL;
-	// createdump has segments for only some pages of a mapping.
-	ARRAY_FOREACH (segment, &core->segments) {
-		const struct core_mapping *mapping = core_mapping_at(core, segment->start);
-		if (!segment->executable || !mapping || mapping == previous || !may_be_image(core, mapping))
+	ARRAY_FOREACH (mapping, &core->mappings) {
+		if (!may_be_image(core, mapping) || !is_executable(core, mapping))
 			continue;
-		previous = mapping;
 		bool found;
 		TRY(subject_add_image(subject, mapping->path, mapping->start, mapping->file_offset, &found));
 		struct placement whole = {.address = mapping->start, .size = mapping->end - mapping->start};
