@@ -1,6 +1,7 @@
 #include "consumer/profile/places.h"
 
 #include "consumer/profile/names.h"
+#include "consumer/symbols/resolver.h"
 
 // What is worked out once for each method, since it has many addresses.
 struct method_name {
@@ -81,42 +82,80 @@ static struct ilmap_error *add_frame(struct places *places, struct place *place,
 	return NULL;
 }
 
-static struct ilmap_error *set_frames(struct places *places, struct place *place,
-				      const struct ilmap_version *version)
+// The version is NULL if no method is there.
+struct finding {
+	struct ilmap_location location;
+	struct ilmap_frame only_frame; // Stands in where there is no span.
+};
+
+static struct ilmap_error *set_frames(struct places *places, struct place *place, const struct finding *found)
 {
-	const struct ilmap_span *span = place->span;
+	const struct ilmap_version *version = place->version;
+	const struct ilmap_span *span = found->location.span;
+	const struct ilmap_frame *from = span ? span->frames : &found->only_frame;
+	size_t count = span ? span->frame_count : 1;
 	// Each frame may bring a gap.
-	uint32_t *frames = ARENA_NEW(&places->arena, uint32_t, 2 * (size_t)span->frame_count);
+	uint32_t *frames = ARENA_NEW(&places->arena, uint32_t, 2 * count);
 	if (!frames)
 		return error_no_memory();
 	place->frames = frames;
 	place->throws = version->type && strcmp(version->type, "System.Runtime.EH") == 0;
 	const char *tier = places->report->options.tiers ? ilmap_tier_name(version->tier) : NULL;
-	for (uint32_t i = span->frame_count; i-- > 0; place->depth++) {
-		if (span->frames[i].gap &&
-		    !report_add_mark(places->report, FRAME_UNKNOWN, "[unknown inlined frames]",
-				     &frames[place->depth++]))
+	for (size_t i = count; i-- > 0; place->depth++) {
+		if (from[i].gap && !report_add_mark(places->report, FRAME_UNKNOWN, "[unknown inlined frames]",
+						    &frames[place->depth++]))
 			return error_no_memory();
-		TRY(add_frame(places, place, &span->frames[i], tier, &frames[place->depth]));
+		TRY(add_frame(places, place, &from[i], tier, &frames[place->depth]));
 	}
+	return NULL;
+}
+
+// Most of a profile is library code without a PDB, for which resolving a whole method would only cost time.
+static struct ilmap_error *trace_says_all(const struct ilmap_resolver *resolver,
+					  const struct ilmap_version *version, bool *ret)
+{
+	*ret = version && version->type && version->name && version->kind != ILMAP_KIND_PRECOMPILED &&
+	       !version->details;
+	if (!*ret || !resolver->symbols || version->kind != ILMAP_KIND_JIT)
+		return NULL;
+	enum ilmap_no_line no_line;
+	const char *detail;
+	TRY(ilmap_symbols_status(resolver->symbols, version->module, &no_line, &detail));
+	*ret = no_line != ILMAP_HAS_LINE;
+	return NULL;
+}
+
+static struct ilmap_error *resolve(struct ilmap_resolver *resolver, const struct ilmap_query *query,
+				   struct finding *ret)
+{
+	struct ilmap_answer *answer = &ret->location.answer;
+	bool enough;
+	TRY(ilmap_lookup(resolver->map, query, answer));
+	TRY(trace_says_all(resolver, answer->version, &enough));
+	if (!enough)
+		return ilmap_resolve(resolver, query, &ret->location);
+	ret->location.span = NULL;
+	ret->only_frame = (struct ilmap_frame){
+		.type = answer->version->type, .name = answer->version->name, .il_offset = answer->il_offset};
 	return NULL;
 }
 
 // Code of another process that had the pid is no answer.
 static struct ilmap_error *ask(struct places *places, struct place_key key, const int64_t *time,
-			       struct ilmap_location *ret)
+			       struct finding *ret)
 {
 	struct ilmap_query query = {.address = key.address,
 				    .time_ns = time ? *time : 0,
 				    .pid = key.process->pid == ILMAP_NONE ? 0 : key.process->pid,
 				    .flags = (time ? ILMAP_QUERY_TIME : 0u) |
 					     (key.is_return_address ? ILMAP_QUERY_RETURN_ADDRESS : 0u)};
-	struct ilmap_error *err = ilmap_resolve(places->report->options.resolver, &query, ret);
+	struct ilmap_answer *answer = &ret->location.answer;
+	struct ilmap_error *err = resolve(places->report->options.resolver, &query, ret);
 	if (err && err->code != ERROR_AMBIGUOUS)
 		return err;
-	if (err || (ret->span && ret->answer.version->module->process != key.process)) {
-		ret->span = NULL;
-		ret->answer.doubt = ILMAP_DOUBT_REUSED;
+	if (err || (answer->version && answer->version->module->process != key.process)) {
+		answer->version = NULL;
+		answer->doubt = ILMAP_DOUBT_REUSED;
 	}
 	error_destroy(err);
 	return NULL;
@@ -129,59 +168,74 @@ static bool can_unload(const struct ilmap_version *version)
 	       !ilmap_version_alive(version, INT64_MAX);
 }
 
+// A question without a time tells whether the answer can depend on one.
+static struct ilmap_error *count_owners(struct places *places, struct place *place)
+{
+	if (place->owners != OWNERS_UNKNOWN)
+		return NULL;
+	struct finding found;
+	TRY(ask(places, place->key, NULL, &found));
+	const struct ilmap_answer *answer = &found.location.answer;
+	place->owners = answer->doubt == ILMAP_DOUBT_REUSED ? OWNERS_SEVERAL
+			: answer->version		    ? OWNERS_ONE
+							    : OWNERS_NONE;
+	return NULL;
+}
+
 // Code with a known load, or alone at its address, keeps it until it is unloaded, unless that event may be
 // missing. Any other answer holds for the instant only.
-static int64_t end_of_validity(const struct ilmap *map, const struct place *place,
-			       const struct ilmap_version *version, int64_t time)
+static struct ilmap_error *set_validity(struct places *places, struct place *place, int64_t time)
 {
-	if (!place->span || place->uncertain || (place->reused && !(version->flags & ILMAP_VERSION_LOAD_KNOWN)))
-		return time + 1;
-	if (!can_unload(version))
-		return INT64_MAX;
-	int64_t end = ilmap_version_alive(version, INT64_MAX) ? INT64_MAX : version->unload_ns;
-	if (ilmap_trace(map)->cut_ns != ILMAP_NO_TIME)
-		end = MIN_OF(end, ilmap_trace(map)->cut_ns);
-	return ilmap_loss_count(map) ? time + 1 : MAX_OF(end, time + 1);
+	const struct ilmap *map = places->report->profile->map;
+	const struct ilmap_version *version = place->version;
+	bool load_known = version && version->flags & ILMAP_VERSION_LOAD_KNOWN;
+	if (!load_known)
+		TRY(count_owners(places, place));
+	int64_t end = INT64_MAX;
+	if (!version) {
+		end = place->owners == OWNERS_NONE ? INT64_MAX : time;
+	} else if (place->uncertain || (!load_known && place->owners == OWNERS_SEVERAL)) {
+		end = time;
+	} else if (can_unload(version)) {
+		end = ilmap_loss_count(map)			? time
+		      : ilmap_version_alive(version, INT64_MAX) ? INT64_MAX
+								: version->unload_ns;
+		if (ilmap_trace(map)->cut_ns != ILMAP_NO_TIME)
+			end = MIN_OF(end, ilmap_trace(map)->cut_ns);
+	}
+	place->valid_until = MAX_OF(end, time + 1);
+	return NULL;
 }
 
 static struct ilmap_error *refresh(struct places *places, struct place *place, int64_t time)
 {
-	struct ilmap_location found;
+	struct finding found;
 	TRY(ask(places, place->key, &time, &found));
-	bool uncertain = found.span && found.answer.doubt != ILMAP_CERTAIN && can_unload(found.answer.version);
-	bool changed = found.span != place->span || uncertain != place->uncertain;
-	place->span = found.span;
-	place->uncertain = uncertain;
-	place->valid_until = end_of_validity(places->report->profile->map, place, found.answer.version, time);
-	if (!changed)
-		return NULL;
-	place->depth = 0;
-	place->matches = place->throws = false;
-	return found.span ? set_frames(places, place, found.answer.version) : NULL;
-}
-
-// A question without a time tells whether the answer can depend on one.
-static struct ilmap_error *add_place(struct places *places, struct place_key key, struct place **ret)
-{
-	struct ilmap_location found;
-	TRY(ask(places, key, NULL, &found));
-	struct place *place = ARENA_NEW(&places->arena, struct place, 1);
-	if (!place)
-		return error_no_memory();
-	bool reused = found.answer.doubt == ILMAP_DOUBT_REUSED;
-	*place = (struct place){
-		.key = key, .reused = reused, .valid_until = found.span || reused ? INT64_MIN : INT64_MAX};
-	HASH_ADD(hh, places->table, key, sizeof(key), place);
-	*ret = place;
-	return HASH_ADDED(place) ? NULL : error_no_memory();
+	const struct ilmap_version *version = found.location.answer.version;
+	bool uncertain = version && found.location.answer.doubt != ILMAP_CERTAIN && can_unload(version);
+	if (version != place->version || uncertain != place->uncertain) {
+		place->version = version;
+		place->uncertain = uncertain;
+		place->depth = 0;
+		place->matches = place->throws = false;
+		if (version)
+			TRY(set_frames(places, place, &found));
+	}
+	return set_validity(places, place, time);
 }
 
 struct ilmap_error *places_look_up(struct places *places, struct place_key key, int64_t time,
 				   struct place **slot)
 {
 	struct place *place = HASH_GET(places->table, key);
-	if (!place)
-		TRY(add_place(places, key, &place));
+	if (!place) {
+		if (!(place = ARENA_NEW(&places->arena, struct place, 1)))
+			return error_no_memory();
+		*place = (struct place){.key = key, .valid_until = INT64_MIN};
+		HASH_ADD(hh, places->table, key, sizeof(key), place);
+		if (!HASH_ADDED(place))
+			return error_no_memory();
+	}
 	*slot = place;
 	return time >= place->valid_until ? refresh(places, place, time) : NULL;
 }

@@ -13,13 +13,22 @@ struct place_key {
 	uint64_t is_return_address;
 };
 
+// How many versions ever had an address.
+enum owners {
+	OWNERS_UNKNOWN,
+	OWNERS_NONE,
+	OWNERS_ONE,
+	OWNERS_SEVERAL,
+};
+
 struct place {
 	struct place_key key;
 	int64_t valid_until; // The first time at which it must be looked up again.
-	const struct ilmap_span *span;
+	const struct ilmap_version *version;
 	const uint32_t *frames; // Outermost first.
 	uint32_t depth;		// 0 for an address in no known method.
-	bool reused, uncertain;
+	enum owners owners;
+	bool uncertain;
 	bool matches; // The method filter.
 	bool throws;  // Is the runtime's own exception dispatch.
 	UT_hash_handle hh;
