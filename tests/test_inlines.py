@@ -110,7 +110,7 @@ def test_rows_that_disagree_with_the_map_show_a_mapped_rewrite(tmp_path):
     dumped = dump(trace, "--method", "Shapes.Main")
     version = dumped["code_versions"][0]
     addresses = [hex(int(version["start"], 16) + row["start"]) for row in version["map"]]
-    version["il_size"] = None
+    del version["il_size"]
     for row in version["inlines"]["rows"]:
         row["il"] = 0
     answers = lookup(save(tmp_path / "mapped.json", dumped), addresses, "--symbols", FILES)
