@@ -1,6 +1,7 @@
 """Real profiles with default runtime settings, read back by the real perf."""
 
 import os
+import random
 import re
 import shutil
 import struct
@@ -9,7 +10,7 @@ from collections import namedtuple
 
 import pytest
 
-from support import dotnet
+from support import dotnet, nettrace
 from support.native_tools import output, perf_record, perf_samples, source_line
 from support.project import need, recording, run
 
@@ -124,7 +125,7 @@ def test_a_default_trace_which_knows_no_loads(tmp_path):
     check_phases(profile.printed, perf_samples(rewrite(profile, tmp_path)))
 
 
-def test_a_container_and_events_of_two_layouts(tmp_path):
+def test_a_container_and_several_events(tmp_path):
     prefix = [need("unshare"), "--pid", "--fork", *([] if os.geteuid() == 0 else ["--map-root-user"])]
     if subprocess.run([*prefix, "true"], capture_output=True).returncode:
         pytest.skip("pid namespaces are not allowed here")
@@ -201,3 +202,69 @@ def test_the_input_is_never_replaced(profile, tmp_path):
     for target in (data, tmp_path / "link", tmp_path / "out"):
         assert run("perf", profile.trace, "-i", data, "-o", target, status=None).returncode
     assert data.read_bytes() == profile.data.read_bytes()
+
+
+class Recording:
+    """A perf.data of two events, of which only the second records the CPU and so has longer records."""
+
+    PID, IP_TID_TIME_IDENTIFIER, CPU = 4711, 0x10007, 0x80
+
+    def __init__(self):
+        self.records = bytearray()
+
+    def add(self, kind, body):
+        self.records += struct.pack("<IHH", kind, 2, 8 + len(body)) + body
+
+    def sample(self, event, time, address):
+        self.add(9, struct.pack("<QQIIQ", event, address, self.PID, self.PID, time) + bytes(8 * (event - 1)))
+
+    def map_heap(self, event, time, start, size):
+        mapping = struct.pack("<II3Q24xII24s", self.PID, self.PID, start, size, 0, 5, 1, b"/memfd:doublemapper")
+        trailer = struct.pack("<IIQ", self.PID, self.PID, time) + bytes(8 * (event - 1))
+        self.add(10, mapping + trailer + struct.pack("<Q", event))
+
+    def end_round(self):
+        self.add(68, b"")
+
+    def bytes(self):
+        flags = 1 << 18 | 1 << 25  # sample_id_all and use_clockid
+        attributes = b"".join(
+            struct.pack("<II5Q44xI32xQQ", 1, 128, 0, 1, self.IP_TID_TIME_IDENTIFIER | more, 0, flags, 1, ids, 8)
+            for more, ids in ((0, 104), (self.CPU, 112))
+        )
+        header = struct.pack("<8s6Q48x", b"PERFILE2", 104, 144, 120, 288, 408, len(self.records))
+        return header + struct.pack("<QQ", 1, 2) + attributes + self.records
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_lifetimes_and_records_out_of_order(seed, tmp_path):
+    choose, trace, data, heap = random.Random(seed), nettrace.Trace(), Recording(), 0x7F0000000000
+    alive, expected = [], []
+    data.map_heap(1, 0, heap, 0x1000)
+    for step in range(400):
+        start, size = heap + 16 * choose.randrange(64), 16 * choose.randrange(1, 6)
+        for method in [each for each in alive if each.start < start + size and start < each.start + each.size]:
+            trace.unload(method)
+            alive.remove(method)
+        if choose.random() < 0.7:
+            alive.append(nettrace.Method(start, size, step + 1, name=f"M{step}"))
+            trace.load(alive[-1])
+        # As if from the buffers of several CPUs.
+        for offset in choose.sample(range(1, 900), 8):
+            event, time = choose.randint(1, 2), nettrace.START_TICKS + trace.now + offset
+            address = heap + choose.randrange(0x500)
+            if choose.random() < 0.05:
+                data.map_heap(event, time, heap + 0x100 * choose.randrange(4), 0x200)
+                continue
+            data.sample(event, time, address)
+            owners = [each.name for each in alive if 0 <= address - each.start < each.size]
+            expected.append((time, f"Shop.Cart.{owners[0]} [tier0]" if owners else "[unknown]"))
+        trace.now += 1000
+        data.end_round()
+    (tmp_path / "trace").write_bytes(trace.bytes())
+    (tmp_path / "perf.data").write_bytes(data.bytes())
+    managed = rewrite(Profile(tmp_path / "trace", tmp_path / "perf.data", None), tmp_path)
+    lines = re.findall(
+        r"(\d+)\.(\d+): +\w+ (.*)", output("perf", "script", "-i", managed, "--ns", "-F", "time,ip,sym")
+    )
+    assert [(int(seconds + fraction), name) for seconds, fraction, name in lines] == sorted(expected)
