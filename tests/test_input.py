@@ -159,7 +159,14 @@ def test_damage_costs_no_more_than_the_rest_of_its_block(damage, most_lost):
     }
     mapped = [version for version in document["code_versions"] if version["map"]]
     assert len(mapped) >= 300 - most_lost
-    assert all(int(v["start"], 16) == 0x1000 + 64 * v["map"][0]["il"] and v["name"] == "Total" for v in mapped)
+    wrong = [
+        v for v in mapped if int(v["start"], 16) != 0x1000 + 64 * v["map"][0]["il"] or v["name"] != "Total"
+    ]
+    # Without checksums, the one event in whose payload the damage begins can still look sound.
+    hit = [e.payload for e in nettrace.read(data).events if e.end - len(e.payload) <= body + size // 2 < e.end]
+    assert {int(v["method_id"], 16) for v in wrong} <= {
+        int.from_bytes(payload[:8], "little") for payload in hit
+    }
 
 
 def test_random_damage_ends_in_json_or_one_line():
