@@ -5,8 +5,7 @@
 #include "base/hash.h"
 #include "consumer/input/format.h"
 #include "consumer/input/origins.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/target.h"
 
 static volatile uint64_t checksum;
 

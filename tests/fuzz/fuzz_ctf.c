@@ -2,6 +2,7 @@
 #include "parsers/ctf/metadata.h"
 #include "parsers/ctf/widen.h"
 #include "parsers/ctf/wire.h"
+#include "tests/fuzz/target.h"
 
 static void read_metadata(const uint8_t *bytes, size_t size)
 {
@@ -25,15 +26,13 @@ static void read_packet(const uint8_t *bytes, size_t size)
 		abort();
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	if (ctf_is_metadata(bytes, size))
-		read_metadata(bytes, size);
-	if (ctf_is_stream(bytes, size))
-		read_packet(bytes, size);
-	struct cursor output = cursor_over(bytes, size);
+	if (ctf_is_metadata(data, size))
+		read_metadata(data, size);
+	if (ctf_is_stream(data, size))
+		read_packet(data, size);
+	struct cursor output = cursor_over(data, size);
 	for (struct wire_message message; wire_next(&output, &message);)
 		continue;
 	return 0;

@@ -1,6 +1,5 @@
 #include "consumer/symbols/dll_file.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/target.h"
 
 static void read_embedded_pdb(const struct dll *dll)
 {

@@ -4,8 +4,7 @@
 #include <ilmap/ilmap.h>
 
 #include "base/error.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/target.h"
 
 static struct ilmap_error *use_tables(const struct ilmap *map, struct ilmap_resolver *resolver, int fd)
 {
@@ -17,7 +16,11 @@ static struct ilmap_error *use_tables(const struct ilmap *map, struct ilmap_reso
 					 &(struct ilmap_answer_totals){0}));
 	}
 	struct ilmap_dump_options options = {.size = sizeof(options), .threads = 1, .resolver = resolver};
-	return ilmap_dump(map, &options, fd);
+	TRY(ilmap_dump(map, &options, fd));
+	struct ilmap_export_options export = {.size = sizeof(export), .threads = 1};
+	for (; export.format <= ILMAP_EXPORT_PERF_MAP; export.format++)
+		TRY(ilmap_export(map, resolver, &export, fd, NULL));
+	return NULL;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

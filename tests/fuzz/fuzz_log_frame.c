@@ -1,7 +1,6 @@
 // Parses each frame of a log, and undoes the log's escapes.
 #include "parsers/log_frame.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

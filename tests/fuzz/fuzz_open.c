@@ -1,8 +1,6 @@
 // Any input, from its wrappers to its dump.
 #include "tests/fuzz/tables.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct ilmap_open_options options = {

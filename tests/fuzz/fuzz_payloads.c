@@ -27,8 +27,6 @@ static struct record next_record(struct cursor *c, int64_t *time)
 	return record;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(ilmap_closep) struct ilmap *map = NULL;

@@ -1,6 +1,5 @@
 #include "parsers/perf/perf_data.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/target.h"
 
 // A mapping that is written must read back the same.
 static void check_round_trip(const struct perf_file *file, const struct perf_mapping *mapping, uint64_t time)

@@ -1,7 +1,6 @@
 // The first byte chooses the machine and the kind of method; every later one is code and may also be a mark.
 #include "parsers/prolog/frames.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,8 +1,7 @@
 #include <ilmap/answers.h>
 
 #include "base/text_decoder.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

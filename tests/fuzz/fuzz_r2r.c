@@ -3,8 +3,7 @@
 #include "parsers/image/bundle.h"
 #include "parsers/image/r2r.h"
 #include "parsers/image/signature.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/target.h"
 
 static const struct metadata *any_assembly(void *context, UNUSED uint32_t assembly)
 {

@@ -1,7 +1,6 @@
 #include "consumer/profile/names.h"
 #include "parsers/clr/sampled.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

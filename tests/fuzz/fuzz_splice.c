@@ -1,7 +1,6 @@
 // Treats each block as both live and part of a rundown, in a file that starts late.
 #include "parsers/nettrace/splice.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/target.h"
 
 static struct ilmap_error *splice_all(struct piece piece)
 {

@@ -6,12 +6,7 @@
 #include <sys/mman.h>
 
 #include "consumer/tables/tables.h"
-
-static inline void require(bool promise)
-{
-	if (!promise)
-		abort();
-}
+#include "tests/fuzz/target.h"
 
 static inline void look_up_each_version(const struct ilmap *map)
 {
