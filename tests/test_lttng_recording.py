@@ -177,15 +177,24 @@ def result_of(command):
     return result
 
 
-@pytest.mark.parametrize("buffers", ["--buffers-uid", "--buffers-pid"])
-def test_live_session_until_its_end(tracer, relay, buffers):
+def test_live_session_until_its_end(tracer, relay):
     exe = tracer.compile_for_mono("emit")
-    with tracer.session(*relay.create, channel=[buffers, "--subbuf-size=1M"]) as session:
+    with tracer.session(*relay.create) as session:
         command = follow(relay, session.name)
         tracer.mono(exe, 300, 0)
     live, stored = result_of(command), dump(next(relay.output.glob(f"*/{session.name}-*")))
     assert ctf.tables(live) == ctf.tables(stored) and len(ctf.tables(live)) > 300
     assert live["trace"]["events"] == stored["trace"]["events"] and live["trace"]["complete"]
+
+
+def test_live_session_with_pid_buffers_admits_a_possible_loss(tracer, relay):
+    exe = tracer.compile_for_mono("emit")
+    with tracer.session(*relay.create, channel=["--buffers-pid", "--subbuf-size=1M"]) as session:
+        command = follow(relay, session.name)
+        tracer.mono(exe, 300, 0, 1000)
+    live, stored = result_of(command), dump(next(relay.output.glob(f"*/{session.name}-*")))
+    assert ctf.tables(live).items() <= ctf.tables(stored).items() and len(ctf.tables(stored)) > 300
+    assert "live_pid_buffers" in ctf.codes(live) and live["losses"]
 
 
 def test_ctrl_c_still_writes_a_live_result(tracer, relay):

@@ -43,6 +43,10 @@ static const struct event_plan *plan_for(struct translator *translator, const bt
 	plan->pid_member = member_index(context, "vpid");
 	plan->thread_member = member_index(context, "vtid");
 	plan->trace_pid = (uint32_t)environment_number(trace, "vpid", RECORD_NO_PID);
+	if (translator->live && plan->trace_pid != RECORD_NO_PID) {
+		output_begin(&(struct wire_message){.kind = WIRE_PID_BUFFERS});
+		output_end();
+	}
 	int64_t bits = environment_number(trace, "architecture_bit_width", 0);
 	plan->pointer_size = bits == 32 || bits == 64 ? (uint8_t)(bits / CHAR_BIT) : 0;
 	plan->packed = payload_is_packed(bt_event_class_borrow_payload_field_class_const(class));

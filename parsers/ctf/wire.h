@@ -12,6 +12,7 @@ enum wire_kind {
 	WIRE_PACKET_END, // Stored traces only. Every event of one more packet has been sent.
 	WIRE_CLOCK,	 // Live only, before any other time. Payload: u64 ticks per second, i64 UTC of `ticks`.
 	WIRE_LOSS,	 // Live only. Payload: u64 ticks at the end, u64 count or 0.
+	WIRE_PID_BUFFERS, // Live only. The session has buffers for each process.
 	// The last message, unless the worker dies. The payload of the failures is text.
 	WIRE_DONE,
 	WIRE_CANNOT_OPEN,

@@ -86,6 +86,10 @@ static void add_message(struct delivery *delivery, struct wire_message *message,
 		int64_t until = time_of(delivery, cursor_u64(&message->payload));
 		batch->records[batch->count++] = loss_record(RECORD_LOSS, time_of(delivery, message->ticks),
 							     until, cursor_u64(&message->payload));
+	} else if (message->kind == WIRE_PID_BUFFERS && !delivery->saw_pid_buffers) {
+		delivery->saw_pid_buffers = true;
+		batch->records[batch->count++] = loss_record(
+			RECORD_UNPLACED_LOSS, MAX_OF(delivery->watermark, 0), RECORD_END_OF_TIME, 0);
 	} else if (message->kind == WIRE_CLOCK) {
 		facts->start_ticks = message->ticks;
 		facts->ticks_per_second = cursor_u64(&message->payload);

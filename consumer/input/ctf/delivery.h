@@ -8,7 +8,7 @@ struct delivery {
 	uint8_t pointer_size; // For events that do not say.
 	int64_t watermark;
 	int64_t latest; // The time of the event delivered last.
-	bool saw_method, saw_map, saw_no_pid;
+	bool saw_method, saw_map, saw_no_pid, saw_pid_buffers;
 };
 
 // What a worker's output says of the worker.

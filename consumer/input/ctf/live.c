@@ -49,5 +49,10 @@ struct ilmap_error *ctf_read_live(struct reading *reading, const char *url)
 	}
 	if (reason)
 		TRY(report_failure(reading->sink, reason));
+	if (delivery.saw_pid_buffers)
+		TRY(reading->sink->warn(
+			reading->sink, "live_pid_buffers",
+			"with --buffers-pid, the relay may not show a viewer all of a process that ends soon: "
+			"read the trace that it has stored, or record with --buffers-uid"));
 	return delivery_finish(&delivery);
 }

@@ -1,5 +1,6 @@
 // Compiles as many methods as asked, on CoreCLR and on Mono alike.
-// Arguments: the number of methods, and the number of calls in one more, huge method.
+// Arguments: the number of methods, the number of calls in one more, huge method, and
+// optionally the milliseconds to stay alive afterwards.
 using System;
 using System.Reflection;
 using System.Reflection.Emit;
@@ -73,6 +74,8 @@ namespace Emit
             }
             if (hugeCalls > 0)
                 RunType(NewModule("Huge"), "Generated.Huge", 1, () => hugeCalls);
+            if (arguments.Length > 2)
+                System.Threading.Thread.Sleep(int.Parse(arguments[2]));
         }
     }
 }
