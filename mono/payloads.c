@@ -5,7 +5,7 @@
 #include <mono/metadata/mono-debug.h>
 
 #include "base/text.h"
-#include "consumer/symbols/file_view.h"
+#include "consumer/symbols/files/file_view.h"
 #include "mono/names.h"
 #include "parsers/clr/events.h"
 #include "parsers/image/pe.h"

@@ -32,7 +32,7 @@ pkg_check_modules(ILMAP_MONO mono-2)
 pkg_check_modules(ILMAP_UST IMPORTED_TARGET lttng-ust>=2.13 icu-uc)
 if(ILMAP_MONO_FOUND AND ILMAP_UST_FOUND)
   file(GLOB mono_sources CONFIGURE_DEPENDS mono/*.c)
-  add_library(ilmap_mono MODULE ${mono_sources} ${text_sources} base/file.c consumer/symbols/file_view.c
+  add_library(ilmap_mono MODULE ${mono_sources} ${text_sources} base/file.c consumer/symbols/files/file_view.c
     parsers/image/pe.c)
   set_target_properties(ilmap_mono PROPERTIES OUTPUT_NAME mono-profiler-ilmap C_VISIBILITY_PRESET hidden)
   # Mono could not load a module that needs a sanitizer's runtime.

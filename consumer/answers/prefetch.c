@@ -1,6 +1,6 @@
 #include "consumer/answers/prefetch.h"
 
-#include "consumer/symbols/resolver.h"
+#include "consumer/symbols/frames/resolver.h"
 #include "consumer/tables/index.h"
 #include "consumer/tables/tables.h"
 

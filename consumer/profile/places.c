@@ -1,7 +1,7 @@
 #include "consumer/profile/places.h"
 
 #include "consumer/profile/names.h"
-#include "consumer/symbols/resolver.h"
+#include "consumer/symbols/frames/resolver.h"
 
 // What is worked out once for each method, since it has many addresses.
 struct method_name {

@@ -2,7 +2,7 @@
 // position of every instruction, in the form of tests/programs/image_oracle.
 #include <stdio.h>
 
-#include "consumer/symbols/method_source.h"
+#include "consumer/symbols/frames/method_source.h"
 
 static struct ilmap_error *describe_instructions(struct ilmap_symbols *symbols,
 						 const struct ilmap_module *module, uint32_t token,

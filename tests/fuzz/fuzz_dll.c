@@ -1,4 +1,4 @@
-#include "consumer/symbols/dll_file.h"
+#include "consumer/symbols/files/dll_file.h"
 #include "tests/fuzz/target.h"
 
 static void read_embedded_pdb(const struct dll *dll)

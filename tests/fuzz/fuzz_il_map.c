@@ -1,4 +1,4 @@
-#include "consumer/symbols/il_map.h"
+#include "consumer/symbols/files/il_map.h"
 #include "tests/fuzz/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,4 +1,4 @@
-#include "consumer/symbols/pdb_file.h"
+#include "consumer/symbols/files/pdb_file.h"
 #include "tests/fuzz/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -7,8 +7,8 @@
 #include <cmocka.h>
 #include <ilmap/ilmap.h>
 
-#include "consumer/symbols/dlls.h"
-#include "consumer/symbols/precompiled.h"
+#include "consumer/symbols/files/dlls.h"
+#include "consumer/symbols/precompiled/precompiled.h"
 #include "parsers/image/r2r_native.h"
 
 #define TRACE TEST_DATA "/precompiled/ledger-arm64.nettrace.zst"

@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "consumer/symbols/file_view.h"
-#include "consumer/symbols/store.h"
+#include "consumer/symbols/files/file_view.h"
+#include "consumer/symbols/files/store.h"
 
 #include <cmocka.h>
 

@@ -5,7 +5,7 @@
 #include "consumer/export/native/names.h"
 #include "consumer/export/native/symbol_file.h"
 #include "consumer/options.h"
-#include "consumer/symbols/file_view.h"
+#include "consumer/symbols/files/file_view.h"
 
 static struct ilmap_error *keep_matching(struct placements *code, const char *pattern)
 {

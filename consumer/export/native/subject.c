@@ -5,7 +5,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "base/writer.h"
-#include "consumer/symbols/precompiled.h"
+#include "consumer/symbols/precompiled/precompiled.h"
 
 #define DELETED " (deleted)"
 

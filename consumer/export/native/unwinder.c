@@ -2,7 +2,7 @@
 
 #include "consumer/export/native/call_frames.h"
 #include "consumer/export/native/faults.h"
-#include "consumer/symbols/precompiled.h"
+#include "consumer/symbols/precompiled/precompiled.h"
 #include "parsers/core/code_header.h"
 
 struct ilmap_error *unwinder_init(struct unwinder *unwinder, const struct subject *subject,
