@@ -214,6 +214,41 @@ def test_a_folder_must_hold_one_trace(tmp_path):
     assert "inner" in message and "[2J" in message and "\x1b" not in message
 
 
+def test_a_trace_wins_over_the_dumps_beside_it(tmp_path):
+    (tmp_path / "m.nettrace").write_bytes(SHOP.read_bytes())
+    whole = run("dump", SHOP, text=False).stdout
+    for name, form in [("a.json", "json"), ("a.json", "json"), ("b.jsonl", "jsonl"), ("z.json", "json")]:
+        run("dump", tmp_path, "--format", form, "-o", tmp_path / name)
+    assert (tmp_path / "z.json").read_bytes() == whole
+    other = run("dump", KILLED, text=False).stdout
+    for first in (other, other[:9000], gzip.compress(other)[:2000]):
+        members = {"a": first, "trace": SHOP.read_bytes(), "z": other}
+        assert run("dump", "-", "--strict", input=as_tar(members)).stdout == whole
+
+
+def test_dumps_count_where_there_is_no_trace():
+    whole = run("dump", SHOP, text=False).stdout
+    assert run("dump", "-", input=as_tar({"log": b"x", "a": whole})).stdout == whole
+    for data, words in [
+        (as_tar({"a": whole, "b": whole}), "2 unrelated"),
+        (as_tar({"a": whole[:9000]}), "cut short"),
+        (gzip.compress(whole)[:-8] + bytes(8), "damaged"),
+    ]:
+        assert words in one_line(run("dump", "-", input=data, status=1))
+
+
+def test_unrelated_traces_are_refused_before_any_is_read(tmp_path):
+    unreadable = nettrace.MAGIC + nettrace.begin_object(b"Trace", 99) + bytes(100)
+    assert "version 99" in one_line(run("dump", "-", input=unreadable, status=1))
+    members = {"a": unreadable, "b": gzip.compress(SHOP.read_bytes())}
+    (tmp_path / "both.zip").write_bytes(as_zip(members))
+    (tmp_path / "both").mkdir()
+    for name, data in members.items():
+        (tmp_path / "both" / name).write_bytes(data)
+    for collection in tmp_path.iterdir():
+        assert "2 unrelated" in one_line(run("dump", collection, status=1))
+
+
 def test_the_limit_on_a_block_holds_from_both_sides():
     def with_block(size):
         out = bytearray(nettrace.Trace().bytes()[:-1])

@@ -38,15 +38,17 @@ static struct ilmap_error *open_origin(struct origin origin, const struct ilmap_
 	struct reading reading = {.options = OPTIONS_FROM(struct ilmap_open_options, options),
 				  .path = origin.path};
 	CLEANUP(ilmap_closep) struct ilmap *map = NULL;
+	CLEANUP(ilmap_closep) struct ilmap *dumped = NULL;
 	CLEANUP(join_destroyp) struct join *join = NULL;
 	TRY(tables_create(&map));
+	TRY(tables_create(&dumped));
 	TRY(join_create(map, (struct join_options){.pid = reading.options.pid, .tap = tap}, &join));
-	reading.tables = map;
+	reading.tables = dumped;
 	reading.sink = join_sink(join);
 	const struct input_format *format = NULL;
 	TRY(read_origin(&reading, origin, &format));
-	TRY(format->holds_tables ? tables_finish(map, reading.options.pid) : join_finish(join));
-	*ret = TAKE(map);
+	TRY(format->holds_tables ? tables_finish(dumped, reading.options.pid) : join_finish(join));
+	*ret = format->holds_tables ? TAKE(dumped) : TAKE(map);
 	return NULL;
 }
 

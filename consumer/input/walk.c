@@ -16,43 +16,82 @@ enum {
 	TRACES_TO_LIST = 20,
 };
 
-struct walk {
-	struct visitor visitor;
-	struct reading *reading;
-	const struct input_format *format; // That of the first part.
+// The traces, or the dumps, that a walk has met. Only the first is read.
+struct finds {
+	const struct input_format *format;
 	void *state;
-	size_t files, parts, traces;
-	struct writer trace_names;
-	unsigned nesting;
-	bool in_collection;		// Of files, where one that is no trace is passed over.
-	const struct wrapper *wrapper;	// The one that the current source comes straight out of.
+	size_t count, parts;
+	struct writer names;
 	struct wrapper_trouble trouble; // Of a wrapper that held a part.
 };
 
-static void walk_deinit(struct walk *walk)
+struct walk {
+	struct visitor visitor;
+	struct reading *reading;
+	// A dump counts only where there is no trace, since people keep it beside the one that it was made
+	// from.
+	struct finds traces, dumps;
+	struct ilmap_error *dump_error;
+	bool surveying; // Nothing is read but first bytes.
+	bool trace_is_due;
+	size_t files;
+	unsigned nesting;
+	bool in_collection;	       // Of files, where one that is no trace is passed over.
+	const struct wrapper *wrapper; // The one that the current source comes straight out of.
+};
+
+static void finds_deinit(struct finds *finds)
 {
-	if (walk->state && walk->format->destroy)
-		walk->format->destroy(walk->state);
-	writer_deinit(&walk->trace_names);
+	if (finds->state && finds->format->destroy)
+		finds->format->destroy(finds->state);
+	writer_deinit(&finds->names);
 }
 
-static struct ilmap_error *take_part(struct walk *walk, const struct input_format *format,
+static void walk_deinit(struct walk *walk)
+{
+	finds_deinit(&walk->traces);
+	finds_deinit(&walk->dumps);
+	error_destroy(walk->dump_error);
+}
+
+static struct ilmap_error *take_part(struct walk *walk, struct finds *finds, const struct input_format *format,
 				     struct source *source)
 {
-	bool same_trace = walk->format == format && format->has_parts;
-	walk->parts++;
-	if (!same_trace && walk->traces++ < TRACES_TO_LIST)
-		write_format(&walk->trace_names, "%s%s (%s)", walk->traces > 1 ? ", " : "", source->name,
+	bool same_trace = finds->format == format && format->has_parts;
+	finds->parts++;
+	if (!same_trace && finds->count++ < TRACES_TO_LIST)
+		write_format(&finds->names, "%s%s (%s)", finds->count > 1 ? ", " : "", source->name,
 			     format->name);
-	if (walk->traces > 1)
+	if (finds->count > 1)
 		return NULL;
-	walk->format = format;
-	struct ilmap_error *err = format->read_part(walk->reading, &walk->state, source);
+	finds->format = format;
+	struct ilmap_error *err =
+		walk->surveying ? NULL : format->read_part(walk->reading, &finds->state, source);
 	return walk->in_collection ? error_in(err, "%s", source->name) : err;
+}
+
+static struct ilmap_error *take_dump(struct walk *walk, const struct input_format *format,
+				     struct source *source)
+{
+	if (walk->traces.count || walk->trace_is_due)
+		return NULL;
+	struct ilmap_error *err = take_part(walk, &walk->dumps, format, source);
+	if (!err || !walk->in_collection || (err->code != ERROR_FORMAT && err->code != ERROR_UNSUPPORTED))
+		return err;
+	walk->dump_error = err;
+	return NULL;
+}
+
+// Whether every member's first bytes can be had without expanding all the others.
+static bool is_quick_to_list(const struct wrapper *wrapper, const struct source *source)
+{
+	return wrapper == &compression_wrapper || (wrapper == &zip_wrapper && source->read_at);
 }
 
 static struct ilmap_error *unwrap(struct walk *walk, const struct wrapper *wrapper, struct source *source)
 {
+	if (walk->surveying && !is_quick_to_list(wrapper, source))
+		return NULL;
 	const struct walk outside = *walk;
 	// A compressed tar is one archive.
 	walk->nesting += wrapper != &tar_wrapper || walk->wrapper != &compression_wrapper;
@@ -67,9 +106,10 @@ static struct ilmap_error *unwrap(struct walk *walk, const struct wrapper *wrapp
 	walk->wrapper = outside.wrapper;
 	walk->in_collection = outside.in_collection;
 
-	bool held_parts = walk->parts > outside.parts;
+	bool held_trace = walk->traces.parts > outside.traces.parts;
+	bool held_parts = held_trace || walk->dumps.parts > outside.dumps.parts;
 	if (trouble.code && held_parts)
-		walk->trouble = trouble;
+		(held_trace ? &walk->traces : &walk->dumps)->trouble = trouble;
 	if (!trouble.code || held_parts || walk->in_collection || (err && err->code != ERROR_FORMAT))
 		return err;
 	error_destroy(err);
@@ -87,7 +127,8 @@ static struct ilmap_error *visit(struct visitor *visitor, struct source *source)
 	walk->files++;
 	const struct input_format *format = format_of_bytes(source->head, source->head_size);
 	if (format)
-		return take_part(walk, format, source);
+		return format->holds_tables ? take_dump(walk, format, source)
+					    : take_part(walk, &walk->traces, format, source);
 	return walk->in_collection ? NULL : not_a_trace(source->head, source->head_size);
 }
 
@@ -145,42 +186,92 @@ static struct ilmap_error *visit_folder(struct walk *walk, const char *path, siz
 	return err;
 }
 
-static struct ilmap_error *check_one_trace(const struct walk *walk)
+static struct ilmap_error *refuse_several(const struct finds *finds)
 {
-	const struct bytes *names = &walk->trace_names.bytes;
-	if (walk->trace_names.failed)
+	const struct bytes *names = &finds->names.bytes;
+	if (finds->count <= 1)
+		return NULL;
+	if (finds->names.failed)
 		return error_no_memory();
-	if (walk->traces > 1)
-		return error_new(ERROR_AMBIGUOUS, "holds %zu unrelated traces; name one of them: %.*s%s",
-				 walk->traces, (int)names->count, (char *)names->items,
-				 walk->traces > TRACES_TO_LIST ? ", and more" : "");
+	return error_new(ERROR_AMBIGUOUS, "holds %zu unrelated traces; name one of them: %.*s%s", finds->count,
+			 (int)names->count, (char *)names->items,
+			 finds->count > TRACES_TO_LIST ? ", and more" : "");
+}
+
+static struct ilmap_error *conclude_trace(struct reading *reading, const struct finds *traces)
+{
+	TRY(refuse_several(traces));
+	if (traces->format->finish)
+		TRY(traces->format->finish(reading, traces->state));
+	if (!traces->trouble.code)
+		return NULL;
+	reading->sink->facts.cut = true;
+	return reading->sink->warn(reading->sink, traces->trouble.code, "%s", traces->trouble.message);
+}
+
+// Unlike a trace, a dump is whole or refused.
+static struct ilmap_error *conclude_dump(struct walk *walk)
+{
+	TRY(refuse_several(&walk->dumps));
+	if (walk->dumps.trouble.code)
+		return error_new(ERROR_FORMAT, "%s", walk->dumps.trouble.message);
+	return TAKE(walk->dump_error);
+}
+
+static struct ilmap_error *conclude(struct walk *walk, const struct input_format **ret)
+{
+	*ret = walk->traces.format ?: walk->dumps.format;
+	if (*ret)
+		return walk->traces.count ? conclude_trace(walk->reading, &walk->traces) : conclude_dump(walk);
 	if (!walk->files)
 		return error_new(
 			ERROR_FORMAT,
 			"holds no trace, and no file at all. If LTTng made it, nothing was recorded: CoreCLR needs "
 			"DOTNET_EnableEventLog=1 and liblttng-ust.so.0, a soname that LTTng-UST 2.13 changed to .so.1. "
 			"Put LTTng-UST 2.12 (liblttng-ust0) on LD_LIBRARY_PATH, or use `ilmap collect`");
-	return walk->traces ? NULL : error_new(ERROR_FORMAT, "holds no trace");
+	return error_new(ERROR_FORMAT, "holds no trace");
 }
 
-static struct ilmap_error *conclude(struct walk *walk, const struct input_format **ret)
+// A source, or else a folder.
+struct root {
+	struct source *source;
+	const char *folder;
+};
+
+static struct ilmap_error *visit_root(struct walk *walk, struct root root)
 {
-	TRY(check_one_trace(walk));
-	if (walk->format->finish)
-		TRY(walk->format->finish(walk->reading, walk->state));
-	*ret = walk->format;
-	if (!walk->trouble.code)
-		return NULL;
-	struct record_sink *sink = walk->reading->sink;
-	sink->facts.cut = true;
-	return sink->warn(sink, walk->trouble.code, "%s", walk->trouble.message);
+	walk->visitor.visit = visit;
+	walk->in_collection = !root.source;
+	return root.source ? visit(&walk->visitor, root.source)
+			   : visit_folder(walk, root.folder, strlen(root.folder));
+}
+
+// Refuses unrelated traces before gigabytes of the first have been read.
+static struct ilmap_error *survey(struct walk *walk, struct root root)
+{
+	struct reading uncounted = *walk->reading;
+	uncounted.options.monitor.progress = NULL;
+	CLEANUP(walk_deinit) struct walk first = {.reading = &uncounted, .surveying = true};
+	TRY(visit_root(&first, root));
+	walk->reading->stopped = uncounted.stopped;
+	walk->trace_is_due = first.traces.count;
+	return refuse_several(&first.traces);
+}
+
+static struct ilmap_error *walk_root(struct reading *reading, struct root root, const struct input_format **ret)
+{
+	CLEANUP(walk_deinit) struct walk walk = {.reading = reading};
+	const struct source *source = root.source;
+	// These two can be walked twice.
+	if (!source || (source->read_at && zip_wrapper.recognise(source->head, source->head_size)))
+		TRY(survey(&walk, root));
+	TRY(visit_root(&walk, root));
+	return conclude(&walk, ret);
 }
 
 struct ilmap_error *walk_source(struct reading *reading, struct source *source, const struct input_format **ret)
 {
-	CLEANUP(walk_deinit) struct walk walk = {.visitor.visit = visit, .reading = reading};
-	TRY(visit(&walk.visitor, source));
-	return conclude(&walk, ret);
+	return walk_root(reading, (struct root){.source = source}, ret);
 }
 
 struct ilmap_error *walk_path(struct reading *reading, const char *path, const struct input_format **ret)
@@ -191,13 +282,9 @@ struct ilmap_error *walk_path(struct reading *reading, const char *path, const s
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status))
 		return error_from_errno("cannot open");
-	if (!S_ISDIR(status.st_mode)) {
-		struct fd_source source;
-		TRY(fd_source_init(&source, reading, fd, path, path));
-		return walk_source(reading, &source.source, ret);
-	}
-	CLEANUP(walk_deinit)
-	struct walk walk = {.visitor.visit = visit, .reading = reading, .in_collection = true};
-	TRY(visit_folder(&walk, path, strlen(path)));
-	return conclude(&walk, ret);
+	if (S_ISDIR(status.st_mode))
+		return walk_root(reading, (struct root){.folder = path}, ret);
+	struct fd_source source;
+	TRY(fd_source_init(&source, reading, fd, path, path));
+	return walk_source(reading, &source.source, ret);
 }
