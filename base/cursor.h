@@ -129,22 +129,29 @@ static inline const char *cursor_string(struct cursor *c)
 	return bytes ? (const char *)bytes : "";
 }
 
-// Gives a string that ends in a zero unit. Most of a method event is such text, so this tests four units at
-// once.
+// Gives the bytes before the first zero unit, or all of them. Most of a method event is such text, so this
+// tests eight units at once.
+static inline size_t utf16_size(const uint8_t *bytes, size_t limit)
+{
+	typedef uint16_t units __attribute__((vector_size(16)));
+	size_t size = 0;
+	for (; size + sizeof(units) <= limit; size += sizeof(units)) {
+		units lanes;
+		memcpy(&lanes, bytes + size, sizeof(lanes));
+		lanes = (units)(lanes == 0);
+		uint64_t low = load_u64(&lanes), high = load_u64((const uint8_t *)&lanes + sizeof(low));
+		if (low | high)
+			return size + (low ? 0 : sizeof(low)) + (size_t)__builtin_ctzll(low ? low : high) / 8;
+	}
+	while (size + sizeof(uint16_t) <= limit && load_u16(bytes + size))
+		size += sizeof(uint16_t);
+	return size;
+}
+
+// Gives a string that ends in a zero unit.
 static inline struct utf16 cursor_utf16(struct cursor *c)
 {
-	const uint64_t low_bits = 0x0001000100010001, high_bits = 0x8000800080008000;
-	size_t size = 0, left = cursor_left(c);
-	for (; size + sizeof(uint64_t) <= left; size += sizeof(uint64_t)) {
-		uint64_t units = load_u64(c->pos + size);
-		uint64_t zeros = (units - low_bits) & ~units & high_bits;
-		if (zeros) {
-			size += (size_t)__builtin_ctzll(zeros) / 16 * sizeof(uint16_t);
-			break;
-		}
-	}
-	while (size + sizeof(uint16_t) <= left && load_u16(c->pos + size))
-		size += sizeof(uint16_t);
+	size_t size = utf16_size(c->pos, cursor_left(c));
 	const uint8_t *bytes = cursor_take(c, size + sizeof(uint16_t));
 	return (struct utf16){.bytes = bytes, .length = bytes ? size / sizeof(uint16_t) : 0};
 }

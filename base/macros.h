@@ -43,6 +43,7 @@
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define ALIGN_UP(value, power_of_two) (((value) + ((power_of_two)-1)) / (power_of_two) * (power_of_two))
 
+#define CACHE_LINE 64
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)

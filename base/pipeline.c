@@ -6,27 +6,32 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-// A turn usually comes sooner than a sleeping thread would wake.
 enum {
-	YIELDS_BEFORE_SLEEP = 400
+	// Something to do usually comes sooner than a sleeping thread would wake.
+	YIELDS_BEFORE_SLEEP = 400,
+	PIECES_AHEAD = 2,
+	// The steps need little, and sixteen stacks of the usual size would matter under a cap on address
+	// space.
+	STACK_SIZE = 512 * KIB,
 };
 
+struct piece_state {
+	unsigned slot;
+	bool ready;
+	struct ilmap_error *err;
+};
+
+// All but `pipeline` is under the lock, which is never held during a step.
 struct run {
 	const struct pipeline *pipeline;
-	pthread_mutex_t taking;
-	uint64_t taken;
-	bool all_taken;
-	pthread_mutex_t waiting;
-	pthread_cond_t turn_passed;
-	_Atomic uint64_t committed;
-	atomic_bool failed;
-	struct ilmap_error *err; // Belongs to whoever has the turn to commit.
-};
-
-struct worker {
-	struct run *run;
-	unsigned number;
-	pthread_t thread;
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	_Atomic uint64_t changes;
+	uint64_t taken, committed;
+	bool taking, committing, all_taken;
+	unsigned free_slots;				 // A bit for each.
+	struct piece_state pieces[PIPELINE_MAX_WORKERS]; // By number, modulo the size.
+	struct ilmap_error *err;
 };
 
 unsigned pipeline_workers(unsigned threads)
@@ -38,106 +43,123 @@ unsigned pipeline_workers(unsigned threads)
 	return MIN_OF(threads, (unsigned)PIPELINE_MAX_WORKERS);
 }
 
-static void lock_soon(pthread_mutex_t *mutex)
+static void note_change(struct run *run)
 {
-	for (int i = 0; i < YIELDS_BEFORE_SLEEP; i++) {
-		if (pthread_mutex_trylock(mutex) == 0)
-			return;
+	run->changes++;
+	pthread_cond_broadcast(&run->changed);
+}
+
+static void await_change(struct run *run)
+{
+	uint64_t seen = run->changes;
+	pthread_mutex_unlock(&run->lock);
+	for (int i = 0; i < YIELDS_BEFORE_SLEEP && run->changes == seen; i++)
 		sched_yield();
-	}
-	pthread_mutex_lock(mutex);
+	pthread_mutex_lock(&run->lock);
+	while (run->changes == seen)
+		pthread_cond_wait(&run->changed, &run->lock);
 }
 
-static void await_turn(struct run *run, uint64_t piece)
+static void commit_next(struct run *run)
 {
-	for (int i = 0; i < YIELDS_BEFORE_SLEEP; i++) {
-		if (run->committed == piece)
-			return;
-		sched_yield();
-	}
-	pthread_mutex_lock(&run->waiting);
-	while (run->committed != piece)
-		pthread_cond_wait(&run->turn_passed, &run->waiting);
-	pthread_mutex_unlock(&run->waiting);
+	struct piece_state piece = run->pieces[run->committed % PIPELINE_MAX_WORKERS];
+	bool failed = run->err;
+	run->committing = true;
+	pthread_mutex_unlock(&run->lock);
+	if (!piece.err && !failed)
+		piece.err = run->pipeline->commit(run->pipeline->context, piece.slot);
+	pthread_mutex_lock(&run->lock);
+	if (failed)
+		error_destroy(piece.err);
+	else
+		run->err = piece.err;
+	run->all_taken |= run->err != NULL;
+	run->pieces[run->committed++ % PIPELINE_MAX_WORKERS].ready = false;
+	run->free_slots |= 1U << piece.slot;
+	run->committing = false;
+	note_change(run);
 }
 
-static void pass_turn(struct run *run)
-{
-	pthread_mutex_lock(&run->waiting);
-	run->committed++;
-	pthread_cond_broadcast(&run->turn_passed);
-	pthread_mutex_unlock(&run->waiting);
-}
-
-// False when no piece follows this one.
-static bool do_piece(struct run *run, unsigned worker)
+// A thread's last slot is the one that is still in its cache.
+static void take_and_work(struct run *run, unsigned *slot)
 {
 	const struct pipeline *pipeline = run->pipeline;
-	lock_soon(&run->taking);
-	if (run->all_taken || run->failed) {
-		pthread_mutex_unlock(&run->taking);
-		return false;
-	}
-	uint64_t piece = run->taken++;
+	if (!(run->free_slots & 1U << *slot))
+		*slot = (unsigned)__builtin_ctz(run->free_slots);
+	run->free_slots &= ~(1U << *slot);
+	struct piece_state *piece = &run->pieces[run->taken++ % PIPELINE_MAX_WORKERS];
+	run->taking = true;
+	pthread_mutex_unlock(&run->lock);
 	bool last = false;
-	CLEANUP(error_destroyp) struct ilmap_error *err = pipeline->take(pipeline->context, worker, &last);
-	last = run->all_taken = last || err;
-	pthread_mutex_unlock(&run->taking);
-
+	struct ilmap_error *err = pipeline->take(pipeline->context, *slot, &last);
+	pthread_mutex_lock(&run->lock);
+	run->taking = false;
+	run->all_taken |= last || err;
+	note_change(run);
+	pthread_mutex_unlock(&run->lock);
 	if (!err)
-		err = pipeline->work(pipeline->context, worker);
-
-	await_turn(run, piece);
-	if (!run->err) {
-		run->err = err ? TAKE(err) : pipeline->commit(pipeline->context, worker);
-		run->failed = run->err != NULL;
-	}
-	pass_turn(run);
-	return !last;
+		err = pipeline->work(pipeline->context, *slot);
+	pthread_mutex_lock(&run->lock);
+	*piece = (struct piece_state){.slot = *slot, .ready = true, .err = err};
+	note_change(run);
 }
 
-static void *work_to_the_end(void *argument)
+// Returns when all is done, or `limit` pieces are.
+static void serve(struct run *run, bool may_commit, uint64_t limit)
 {
-	struct worker *worker = argument;
-	while (do_piece(worker->run, worker->number))
-		;
+	unsigned slot = 0;
+	pthread_mutex_lock(&run->lock);
+	while (run->committed < limit && (!run->all_taken || (may_commit && run->committed < run->taken))) {
+		if (may_commit && !run->committing && run->pieces[run->committed % PIPELINE_MAX_WORKERS].ready)
+			commit_next(run);
+		else if (!run->taking && !run->all_taken && run->free_slots)
+			take_and_work(run, &slot);
+		else
+			await_change(run);
+	}
+	pthread_mutex_unlock(&run->lock);
+}
+
+static void *serve_to_the_end(void *context)
+{
+	struct run *run = context;
+	serve(run, !run->pipeline->caller_commits, UINT64_MAX);
 	return NULL;
 }
 
-// Gives the number of workers, the caller included. A thread that cannot start only makes the job slower.
-static unsigned start_threads(struct run *run, struct worker *workers)
+// Gives the number started. A thread that cannot start only makes the job slower.
+static unsigned start_threads(struct run *run, pthread_t *threads, unsigned wanted)
 {
 	// Signals belong to the program's own threads, but for the one that a write to a closed pipe raises.
 	sigset_t blocked, before;
 	sigfillset(&blocked);
 	sigdelset(&blocked, SIGPIPE);
 	pthread_sigmask(SIG_BLOCK, &blocked, &before);
-	unsigned count = 1;
-	for (unsigned wanted = pipeline_workers(run->pipeline->threads); count < wanted; count++) {
-		workers[count] = (struct worker){.run = run, .number = count};
-		if (pthread_create(&workers[count].thread, NULL, work_to_the_end, &workers[count]))
-			break;
-	}
+	pthread_attr_t attributes;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	unsigned count = 0;
+	while (count < wanted && pthread_create(&threads[count], &attributes, serve_to_the_end, run) == 0)
+		count++;
+	pthread_attr_destroy(&attributes);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return count;
 }
 
 struct ilmap_error *pipeline_run(const struct pipeline *pipeline)
 {
+	unsigned wanted = pipeline_workers(pipeline->threads);
 	struct run run = {
 		.pipeline = pipeline,
-		.taking = PTHREAD_MUTEX_INITIALIZER,
-		.waiting = PTHREAD_MUTEX_INITIALIZER,
-		.turn_passed = PTHREAD_COND_INITIALIZER,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+		.free_slots = (1U << MIN_OF(wanted + PIECES_AHEAD, (unsigned)PIPELINE_MAX_WORKERS)) - 1,
 	};
-	for (unsigned i = 0; i < pipeline->solo_pieces; i++) {
-		if (!do_piece(&run, 0))
-			return run.err;
-	}
-	struct worker workers[PIPELINE_MAX_WORKERS] = {{.run = &run}};
-	unsigned count = start_threads(&run, workers);
-	work_to_the_end(&workers[0]);
-	for (unsigned i = 1; i < count; i++)
-		pthread_join(workers[i].thread, NULL);
+	serve(&run, true, pipeline->solo_pieces);
+	pthread_t threads[PIPELINE_MAX_WORKERS];
+	unsigned count = run.all_taken ? 0 : start_threads(&run, threads, wanted - 1);
+	serve(&run, true, UINT64_MAX);
+	for (unsigned i = 0; i < count; i++)
+		pthread_join(threads[i], NULL);
 	return run.err;
 }

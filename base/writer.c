@@ -16,30 +16,30 @@ const char four_digits[] = DIGITS_3("0") DIGITS_3("1") DIGITS_3("2") DIGITS_3("3
 			   DIGITS_3("5") DIGITS_3("6") DIGITS_3("7") DIGITS_3("8") DIGITS_3("9") "   ";
 // clang-format on
 
-char *format_large_unsigned(char *out, uint64_t value)
+static inline char *format_four(char *out, uint32_t value)
 {
-	out = format_unsigned(out, value / 10000);
-	return (char *)memcpy(out, four_digits + value % 10000 * 4, 4) + 4;
+	return (char *)memcpy(out, four_digits + (size_t)value * 4, 4) + 4;
 }
 
-// Gives eight digits as they lie in memory.
-static uint64_t hex_digits(uint32_t value)
+char *format_large_unsigned(char *out, uint64_t value)
 {
-	const uint64_t each_byte = 0x0101010101010101;
-	uint64_t nibbles = value;
-	nibbles = (nibbles | nibbles << 16) & 0x0000ffff0000ffff;
-	nibbles = (nibbles | nibbles << 8) & 0x00ff00ff00ff00ff;
-	nibbles = (nibbles | nibbles << 4) & 0x0f0f0f0f0f0f0f0f;
-	uint64_t letters = (nibbles + 6 * each_byte) >> 4 & each_byte;
-	return htobe64(nibbles + '0' * each_byte + letters * ('a' - '0' - 10));
+	if (value < 100000000)
+		return format_four(format_unsigned(out, value / 10000), (uint32_t)value % 10000);
+	uint32_t low = (uint32_t)(value % 100000000);
+	return format_four(format_four(format_unsigned(out, value / 100000000), low / 10000), low % 10000);
 }
 
 char *format_hex(char *out, uint64_t value, int min_digits)
 {
+	typedef uint8_t lanes __attribute__((vector_size(16)));
+	typedef uint64_t halves __attribute__((vector_size(16)));
 	int length = MAX_OF(16 - __builtin_clzll(value | 1) / 4, min_digits);
-	value <<= 64 - 4 * length;
-	uint64_t digits[] = {hex_digits((uint32_t)(value >> 32)), hex_digits((uint32_t)value)};
-	return (char *)memcpy(out, digits, sizeof(digits)) + length;
+	lanes bytes = (lanes)(halves){htobe64(value << (64 - 4 * length))}, high = bytes >> 4,
+	      low = bytes & 0xf;
+	lanes digits = {high[0], low[0], high[1], low[1], high[2], low[2], high[3], low[3],
+			high[4], low[4], high[5], low[5], high[6], low[6], high[7], low[7]};
+	digits += '0' + ((lanes)(digits > 9) & ('a' - '0' - 10));
+	return (char *)memcpy(out, &digits, sizeof(digits)) + length;
 }
 
 void write_format(struct writer *w, const char *format, ...)

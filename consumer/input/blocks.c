@@ -6,7 +6,7 @@
 // Small enough that a piece is still in the core's cache when it is decoded.
 #define PIECE_SIZE (256 * KIB)
 enum {
-	PIECES_BEFORE_THREADS = 2
+	PIECES_BEFORE_THREADS = 8
 };
 
 struct block_job {
@@ -81,6 +81,7 @@ struct ilmap_error *read_blocks(struct reading *reading, const struct block_form
 		.context = &job,
 		.threads = reading->options.threads,
 		.solo_pieces = PIECES_BEFORE_THREADS,
+		.caller_commits = true,
 	});
 	for (size_t i = 0; i < COUNT_OF(job.workers); i++) {
 		if (job.workers[i].batch)

@@ -46,7 +46,8 @@ static inline struct event_block event_block_open(struct cursor body)
 	return block;
 }
 
-static inline void read_compressed_header(struct cursor *c, bool version_6, struct event_header *event)
+__attribute__((always_inline)) static inline void read_compressed_header(struct cursor *c, bool version_6,
+									 struct event_header *event)
 {
 	uint8_t flags = cursor_u8(c);
 	if (flags & HEADER_METADATA_ID)
@@ -73,7 +74,8 @@ static inline void read_compressed_header(struct cursor *c, bool version_6, stru
 		event->size = (uint32_t)cursor_varint(c);
 }
 
-static inline void read_plain_header(struct cursor *c, bool version_6, struct event_header *event)
+__attribute__((always_inline)) static inline void read_plain_header(struct cursor *c, bool version_6,
+								    struct event_header *event)
 {
 	const uint32_t sorted_bit = UINT32_C(1) << 31;
 	cursor_u32(c); // The size of all that follows.

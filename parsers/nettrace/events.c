@@ -2,6 +2,10 @@
 
 #include "parsers/nettrace/event_header.h"
 
+enum {
+	WRITE_AHEAD = 32
+};
+
 struct decoder {
 	struct decoded_events *out;
 	const struct metadata_table *metadata;
@@ -19,7 +23,12 @@ static bool add_watermark(struct decoder *decoder, uint64_t ticks)
 static inline bool add_event(struct decoder *decoder, const struct event_header *event, struct event_type type,
 			     bool version_6)
 {
-	struct record record = {
+	__auto_type records = &decoder->out->records;
+	if (!ARRAY_RESERVE(records, 1 + WRITE_AHEAD))
+		return false;
+	// The core that read this memory last must give it up first.
+	__builtin_prefetch(&records->items[records->count + WRITE_AHEAD], 1);
+	records->items[records->count++] = (struct record){
 		.time = trace_time(decoder->facts, event->ticks),
 		// Before version 6, only a sample is about another thread than the one whose sequence numbers
 		// it has.
@@ -34,7 +43,7 @@ static inline bool add_event(struct decoder *decoder, const struct event_header 
 		.stack = (event->stack <= RECORD_STACK_MASK ? event->stack : 0) & RECORD_STACK_MASK,
 		.pointer_size = decoder->facts->pointer_size & 0xfU,
 	};
-	return ARRAY_PUSH(&decoder->out->records, record);
+	return true;
 }
 
 static bool end_run(struct decoder *decoder, struct event_run run, uint64_t first_ticks, uint64_t last_ticks)

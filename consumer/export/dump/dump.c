@@ -27,7 +27,7 @@ struct dump_job {
 	size_t next;
 	bool list_begun;
 	struct {
-		_Alignas(64) struct writer
+		_Alignas(CACHE_LINE) struct writer
 			text; // A cache line of its own, since every field of every record updates it.
 		size_t from, to;
 	} workers[PIPELINE_MAX_WORKERS];

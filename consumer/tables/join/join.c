@@ -9,6 +9,10 @@
 #include "consumer/tables/join/versions.h"
 #include "parsers/system.h"
 
+enum {
+	PREFETCH_DISTANCE = 16
+};
+
 struct ilmap_error *join_bad_payload(struct join *join, const struct event *event)
 {
 	const struct record *record = event->record;
@@ -130,10 +134,21 @@ static uint32_t size_to_keep(const struct record *record)
 	return only_numbers ? MIN_OF(record->size, (uint32_t)CLR_JITTING_STARTED_SIZE) : record->size;
 }
 
+// Another core has just written the records and their payloads.
+static void prefetch(const struct record *record)
+{
+	__builtin_prefetch(record + PREFETCH_DISTANCE);
+	for (uint32_t offset = 0, size = size_to_keep(record); offset < size + CACHE_LINE && size;
+	     offset += CACHE_LINE)
+		__builtin_prefetch(record->payload + MIN_OF(offset, size - 1));
+}
+
 static struct ilmap_error *push(struct record_sink *sink, const struct record *records, size_t count)
 {
 	struct join *join = CONTAINER_OF(sink, struct join, sink);
 	for (const struct record *record = records; record < records + count; record++) {
+		if (records + count - record > 2 * PREFETCH_DISTANCE)
+			prefetch(record + PREFETCH_DISTANCE);
 		if (record->kind == RECORD_WATERMARK) {
 			join->watermark = record->time;
 			TRY(apply_until(join, record->time));

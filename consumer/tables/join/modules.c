@@ -34,11 +34,13 @@ static struct module_record *begin_module(struct join *join, const struct event 
 	return entry->record = record;
 }
 
-static struct module_entry *find_entry(struct join *join, const struct event *event, uint32_t instance,
-				       uint64_t id)
+static inline struct module_entry *find_entry(struct join *join, const struct event *event, uint32_t instance,
+					      uint64_t id)
 {
 	struct scoped_id key = scoped_id(event->process, instance, id);
-	if (!join->recent_module || memcmp(&join->recent_module->key, &key, sizeof(key)) != 0)
+	const struct module_entry *recent = join->recent_module;
+	if (!recent || recent->key.id != id || recent->key.process != key.process ||
+	    recent->key.instance != instance)
 		join->recent_module = HASH_GET_OR_ADD(join->modules, key);
 	struct module_entry *entry = join->recent_module;
 	return entry && (entry->record || begin_module(join, event, entry)) ? entry : NULL;

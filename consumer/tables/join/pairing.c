@@ -6,7 +6,8 @@
 
 static bool has_key(const struct slot *slot, struct slot_key key)
 {
-	return slot && memcmp(&slot->key, &key, sizeof(key)) == 0;
+	return slot && slot->key.thread_or_method == key.thread_or_method && slot->key.pid == key.pid &&
+	       slot->key.by_method == key.by_method;
 }
 
 struct slot *slot_for(struct join *join, const struct event *event, uint64_t method_id)

@@ -22,7 +22,7 @@ static struct process_record *begin_process(struct join *join, struct pid_entry 
 	return entry->record = record;
 }
 
-static struct pid_entry *pid_entry(struct join *join, uint32_t pid)
+static inline struct pid_entry *pid_entry(struct join *join, uint32_t pid)
 {
 	if (!join->recent_pid || join->recent_pid->key != pid)
 		join->recent_pid = HASH_GET_OR_ADD(join->pids, pid);

@@ -4,7 +4,6 @@
 
 #define FIRST_CHUNK_SIZE (256 * KIB)
 #define CHUNK_SIZE (2 * MIB)
-#define PREFETCH_DISTANCE (1 * KIB)
 
 struct held_record {
 	struct record record;
@@ -111,7 +110,6 @@ const struct record *sorter_next(struct sorter *sorter, int64_t until)
 	struct sorter_run run = sorter->heap.items[0];
 	struct held_record *held = run.next;
 	if (held->next) {
-		__builtin_prefetch((const char *)held->next + PREFETCH_DISTANCE);
 		run.next = held->next;
 		run.time = held->next->record.time;
 	} else {

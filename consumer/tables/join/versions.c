@@ -38,7 +38,7 @@ static struct ilmap_error *learn_names(struct join *join, struct ilmap_version *
 	version->signature = join_shared_text(join, method->signature);
 	if (!version->type || !version->name || !version->signature)
 		return error_no_memory();
-	if (version->kind != ILMAP_KIND_DYNAMIC ||
+	if (version->kind != ILMAP_KIND_DYNAMIC || *version->name != 'I' ||
 	    !(text_starts_with(version->name, "IL_STUB_") || text_starts_with(version->name, "InvokeStub_")))
 		return NULL;
 	version->kind = ILMAP_KIND_STUB;
