@@ -120,6 +120,11 @@ struct ilmap_inlines {
 	const struct ilmap_inline_node *nodes;
 	const struct ilmap_inline_row *rows;
 	uint32_t node_count, row_count;
+	/**
+	 * One per node and one per row, or NULL if none is known. A node's is the line of its call or, where
+	 * its link is lost, the compiled method's.
+	 */
+	const struct ilmap_line *call_lines, *row_lines;
 };
 
 /** What only some code versions have. */
