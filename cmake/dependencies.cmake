@@ -1,4 +1,4 @@
-# Third-party libraries: PkgConfig::ILMAP_NEEDS has the shared ones, ilmap_archives lists the static ones.
+# Third-party libraries. PkgConfig::ILMAP_NEEDS has the shared ones, and ilmap_program_needs what the command links.
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -56,3 +56,12 @@ elseif(ilmap_archives AND PROJECT_IS_TOP_LEVEL)
     set(ilmap_libc_archive ${ILMAP_ARCHIVE_c})
   endif()
 endif()
+
+add_library(ilmap_program_needs INTERFACE)
+if(ilmap_archives)
+  target_link_libraries(ilmap_program_needs INTERFACE -Wl,--start-group ${ilmap_archives} -Wl,--end-group)
+  target_link_options(ilmap_program_needs INTERFACE LINKER:--gc-sections)
+else()
+  target_link_libraries(ilmap_program_needs INTERFACE PkgConfig::ILMAP_NEEDS)
+endif()
+target_link_libraries(ilmap_program_needs INTERFACE Threads::Threads m)

@@ -4,6 +4,7 @@ install(TARGETS ilmap_command EXPORT ilmap COMPONENT command)
 install(TARGETS ilmap_shared ilmap_static EXPORT ilmap)
 install(DIRECTORY consumer/include/ilmap TYPE INCLUDE)
 install(DIRECTORY schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/ilmap)
+install(FILES gdb/ilmap-gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/ilmap)
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} USE_SOURCE_PERMISSIONS
   PATTERN __pycache__ EXCLUDE)
 install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})

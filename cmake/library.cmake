@@ -11,6 +11,7 @@ file(GLOB protobuf_schemas CONFIGURE_DEPENDS schemas/*.proto)
 foreach(schema ${protobuf_schemas})
   ilmap_add_protobuf(ilmap_objects ${schema})
 endforeach()
+ilmap_embed(flamegraph_page consumer/profile/flamegraph.html)
 
 # All of the library as one object whose only global symbols are the API, so that no internal name can clash with
 # one of the program that links it.

@@ -1,5 +1,0 @@
-if(ILMAP_TESTS)
-  add_executable(ilmap_describe_dll ${PROJECT_SOURCE_DIR}/tests/drivers/describe_dll.c)
-  set_target_properties(ilmap_describe_dll PROPERTIES OUTPUT_NAME describe_dll RUNTIME_OUTPUT_DIRECTORY tests)
-  target_link_libraries(ilmap_describe_dll PRIVATE ilmap_objects)
-endif()
