@@ -23,15 +23,23 @@ static uint32_t identity_if_dynamic(const struct ilmap_version *version)
 											  : version->index + 1;
 }
 
+// Code from an image has no method id, but its module and token name it unless it is generic.
+static bool token_suffices(const struct ilmap_version *version)
+{
+	return version->token && version->module->index != ILMAP_NONE &&
+	       !(version->flags & ILMAP_VERSION_GENERIC);
+}
+
 static int compare_methods(const struct ilmap_version *a, const struct ilmap_version *b)
 {
 	int order = compare_modules(a->module, b->module) ?: ORDER(a->token, b->token);
-	order = order ?: ORDER(a->method_id, b->method_id);
+	order = order ?: ORDER(token_suffices(a), token_suffices(b));
+	if (order || token_suffices(a))
+		return order;
+	order = ORDER(a->method_id, b->method_id);
 	// Some sources know a method only by its name.
 	if (!order && !a->method_id)
-		order = compare_texts(a->type, b->type) ?: compare_texts(a->name, b->name);
-	if (!order && !a->method_id)
-		order = compare_texts(a->signature, b->signature);
+		order = compare_texts(a->type, b->type) ?: compare_texts(a->name, b->name) ?: compare_texts(a->signature, b->signature);
 	return order ?: ORDER(identity_if_dynamic(a), identity_if_dynamic(b));
 }
 

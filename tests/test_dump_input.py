@@ -205,3 +205,9 @@ def test_any_changed_value_is_refused_or_answered():
         assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr
         statuses.add(done.returncode)
     assert statuses == {0, 1}
+
+
+@pytest.mark.parametrize("start", ["2024-01-31T14:00:00.5+02:00", "2024-01-31 12:00:00.500000+00:00"])
+def test_the_start_may_be_spelled_as_a_date_library_does(start):
+    document = json.loads(dumps.run("dump", dumps.document(start_utc=start)).stdout)
+    assert document["trace"]["start_utc"] == "2024-01-31T12:00:00.500000000Z"

@@ -170,3 +170,10 @@ def test_code_in_a_module_that_no_event_describes():
         {v["module_id"] for v in versions if v["module"] is None and v["kind"] == "jit"}
     )
     assert unnamed
+
+
+def test_method_counts_only_the_code_that_matches():
+    trace = project.DATA / "shop/shop.nettrace"
+    summary = json.loads(project.run("info", trace, "--json", "--method", "Cart.*").stdout)
+    matching = [version for version in project.dump(trace)["code_versions"] if version["type"] == "Shop.Cart"]
+    assert summary["code_versions"]["total"] == len(matching) > 0

@@ -2,11 +2,12 @@
 
 import collections
 import functools
+import json
 import re
 
 import pytest
 
-from support import dumps, project, truth
+from support import dumps, project, schemas, truth
 
 ORCHARD = project.DATA / "truth/orchard-net10.nettrace.zst"
 SHAPES = project.DATA / "inlines/shapes-net8.nettrace.zst"
@@ -26,6 +27,10 @@ def ranges(text):
 
 def show(trace, *arguments, **options):
     return project.run("show", trace, *arguments, **options).stdout
+
+
+def show_json(trace, *arguments):
+    return [json.loads(line) for line in show(trace, "--json", *arguments).splitlines()]
 
 
 def covers(text, byte):
@@ -86,6 +91,55 @@ def test_line_gives_the_code_in_every_version(method, file):
         assert covers(text, row.byte) == (row.line == rows[0].line)
 
 
+@pytest.mark.parametrize("generated", [">b__", ">d__"])
+def test_a_line_in_generated_code_is_found_by_the_method_that_holds_it(generated):
+    row = next(row for row in truth.rows(ORCHARD) if generated in row.method and row.il_offset > 0)
+    holder = row.method.split("+")[0] + "." + re.findall(r"<(\w+)>", row.method)[-1]
+    assert covers(show(ORCHARD, holder, "--line", f"{row.file}:{row.line}"), row.byte)
+
+
+def test_json_has_every_version_and_frame_that_the_runtime_saw():
+    versions = show_json(ORCHARD, "--method", "Orchard.*")
+    for version in schemas.samples(each for each in versions if len(each["ranges"]) < 50):
+        schemas.check("show", version)
+    by_start = {int(version["start"], 16): version for version in versions}
+    for row in truth.rows(ORCHARD):
+        if row.coverage != "mapped" or not row.method.startswith("Orchard."):
+            continue
+        version = by_start[int(row.address, 16) - row.native_offset]
+        assert truth.names_method(version, row)
+        found = next(each for each in version["ranges"] if row.byte < int(each["end"], 16))
+        if found["region"] == "il":
+            assert (found["il_offset"], found["frames"][-1]["line"] or 0) == (row.il_offset, row.line)
+
+
+@pytest.mark.parametrize("method", ["Shapes.Inner", "Shapes.*"])
+def test_il_within_a_statement_finds_its_inlined_copies(method):
+    rows = project.read_tsv(project.companion(SHAPES, ".inlines.tsv"))
+    rows = [row for row in rows if row["method"] == "Shapes.Inner" and row["il_offset"] == "12"]
+    copies = [version for version in show_json(SHAPES, method, "--il", 13) if version["inlined"]]
+    schemas.check("show", copies[0])
+    found = [each for version in copies for each in version["ranges"] if each["frames"][0]["name"] == "Inner"]
+    assert rows and {each["frames"][0]["il_offset"] for each in found} == {12}
+    for row in rows:
+        assert any(int(each["start"], 16) <= int(row["address"], 16) < int(each["end"], 16) for each in found)
+
+
+@pytest.mark.parametrize("rundown", ["complete", "none"])
+def test_precompiled_code_that_no_event_names_is_found_in_its_image(rundown, tmp_path):
+    trace = project.DATA / "precompiled/ledger-arm64.nettrace.zst"
+    frame = project.read_tsv(project.companion(trace, ".frames.tsv"))[0]
+    start = hex(int(frame["address"], 16) - int(frame["native_offset"]))
+    document = project.dump(trace)
+    (listed,) = [version for version in document["code_versions"] if version["start"] == start]
+    document["code_versions"].remove(listed)
+    document["processes"][0]["rundown"] = rundown
+    (tmp_path / "dump").write_text(json.dumps(document))
+    name, line = f"{listed['type']}.{listed['name']}", f"{frame['file']}:{frame['line']}"
+    text = show(tmp_path / "dump", name, "--line", line, "--symbols", trace.parent)
+    assert covers(text, int(frame["address"], 16) - 1) and "map from image" in text
+
+
 def test_a_file_is_matched_by_whole_components():
     done = project.run("show", SHOP, "Total", "--line", "art.cs:23", status=1)
     assert not done.stdout and "art.cs:23" in done.stderr
@@ -133,6 +187,7 @@ def test_a_far_name_suggests_nothing():
         ["Total", "--il", "1a"],
         ["Total", "--line", "Cart.cs"],
         ["--line", ":3"],
+        ["Total", "--method", "Total"],
         ["Total", "--il", "1", "--line", "Cart.cs:3"],
     ],
 )

@@ -222,7 +222,7 @@ static struct ilmap_error *conclude(struct walk *walk, const struct input_format
 {
 	*ret = walk->traces.format ?: walk->dumps.format;
 	if (*ret)
-		return walk->traces.count ? conclude_trace(walk->reading, &walk->traces) : conclude_dump(walk);
+		return walk->traces.format ? conclude_trace(walk->reading, &walk->traces) : conclude_dump(walk);
 	if (!walk->files)
 		return error_new(
 			ERROR_FORMAT,

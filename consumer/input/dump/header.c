@@ -20,11 +20,11 @@ static void read_short_text(struct field_reader *reader, char ret[static SHORT_T
 		memcpy(ret, text.bytes, text.length);
 }
 
-// A JSON library that knows dates, as PowerShell's does, may have shortened the fraction or changed the zone.
+// A JSON library that knows dates, as PowerShell's does, may have changed the fraction, zone or separator.
 static bool parse_utc(const char *text, int64_t *ret)
 {
 	struct tm utc = {0};
-	const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &utc);
+	const char *rest = strptime(text, "%FT%T", &utc) ?: strptime(text, "%F %T", &utc);
 	if (!rest)
 		return false;
 	rest += *rest == '.';

@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "cli/guard.h"
-#include "cli/info.h"
+#include "cli/info/info.h"
 #include "cli/methods.h"
 #include "cli/report.h"
 

@@ -1,6 +1,6 @@
 // Counts what a trace holds.
 #include "cli/guard.h"
-#include "cli/info.h"
+#include "cli/info/info.h"
 #include "cli/methods.h"
 #include "cli/report.h"
 
@@ -74,7 +74,7 @@ static enum exit_status check_modules(struct summary *summary, const struct sess
 	return STATUS_DONE;
 }
 
-enum exit_status summary_init(struct summary *summary, const struct session *session)
+enum exit_status summary_init(struct summary *summary, const struct session *session, const char *method)
 {
 	const struct ilmap *map = session->map;
 	*summary = (struct summary){.map = map, .trace = ilmap_trace(map)};
@@ -86,6 +86,11 @@ enum exit_status summary_init(struct summary *summary, const struct session *ses
 	size_t count = 0;
 	for (size_t i = 0; i < ilmap_version_count(map); i++) {
 		const struct ilmap_version *version = ilmap_version_at(map, i);
+		bool wanted = true;
+		if (method)
+			REQUIRE(fail_on(ilmap_version_matches(version, method, &wanted)));
+		if (!wanted)
+			continue;
 		count_version(&summary->total, version);
 		count_version(&summary->processes[version->module->process->index], version);
 		if (is_body_from_metadata(version))

@@ -5,7 +5,7 @@
 #include "cli/guard.h"
 #include "cli/methods.h"
 #include "cli/report.h"
-#include "cli/show.h"
+#include "cli/show/show.h"
 
 enum {
 	SUGGESTIONS = 5,
@@ -43,12 +43,32 @@ static enum exit_status test_generic(const char *pattern, const char *type, cons
 	return test_names(pattern, bare, name, ret);
 }
 
+static enum exit_status test_spellings(const char *pattern, const char *type, const char *name, bool *ret)
+{
+	REQUIRE(test_names(pattern, type, name, ret));
+	return !*ret && type && strchr(type, '`') ? test_generic(pattern, type, name, ret) : STATUS_DONE;
+}
+
+// The C# compiler puts the holder's name in angle brackets: "Cart+<Save>d__3.MoveNext", "Cart+<>c.<Total>b__0".
+static enum exit_status test_holder(const char *pattern, const char *type, const char *name, bool *ret)
+{
+	const char *holder = *name == '<' ? name : strrchr(type, '<');
+	if (!holder)
+		return STATUS_DONE;
+	holder += strspn(holder, "<");
+	const char *nested = strstr(type, "+<");
+	GUARD(free_pointer) char *outer_type = nested ? strndup(type, (size_t)(nested - type)) : strdup(type);
+	GUARD(free_pointer) char *outer_name = strndup(holder, strcspn(holder, ">"));
+	return outer_type && outer_name ? test_spellings(pattern, outer_type, outer_name, ret)
+					: fail("out of memory");
+}
+
 enum exit_status pattern_test(struct pattern *pattern, const char *type, const char *name, bool *ret)
 {
 	if (!name || name != pattern->name || type != pattern->type) {
-		REQUIRE(test_names(pattern->text, type, name, &pattern->matched));
-		if (!pattern->matched && type && strchr(type, '`'))
-			REQUIRE(test_generic(pattern->text, type, name, &pattern->matched));
+		REQUIRE(test_spellings(pattern->text, type, name, &pattern->matched));
+		if (!pattern->matched && pattern->with_generated && type && name)
+			REQUIRE(test_holder(pattern->text, type, name, &pattern->matched));
 		pattern->type = type;
 		pattern->name = name;
 	}

@@ -1,52 +1,9 @@
-// `info --json`, as schemas/info.schema.json describes it. jansson passes NULL on, so running out of memory
-// anywhere leaves no tree at all.
+// `info --json`, as schemas/info.schema.json describes it.
+#include "cli/json.h"
+
 #include <inttypes.h>
-#include <jansson.h>
-#include <string.h>
 
-#include "cli/guard.h"
-#include "cli/info.h"
-#include "cli/report.h"
-
-// Both take the reference to the value, and on failure drop the container too.
-static json_t *append(json_t *array, json_t *value)
-{
-	if (json_array_append_new(array, value) == 0)
-		return array;
-	json_decref(array);
-	return NULL;
-}
-
-static json_t *with(json_t *object, const char *key, json_t *value)
-{
-	if (json_object_set_new(object, key, value) == 0)
-		return object;
-	json_decref(object);
-	return NULL;
-}
-
-static json_t *count_json(uint64_t count)
-{
-	return json_integer(count > INT64_MAX ? INT64_MAX : (json_int_t)count);
-}
-
-static json_t *pid_json(const struct ilmap_process *process)
-{
-	return process->pid == ILMAP_NONE ? json_null() : json_integer(process->pid);
-}
-
-// Paths of this machine need not be UTF-8, as JSON must be.
-static json_t *local_text_json(const char *text)
-{
-	json_t *string = json_string(text);
-	if (string)
-		return string;
-	size_t size = strlen(text) * strlen("\\xff") + ILMAP_ESCAPE_MIN_SIZE;
-	GUARD(free_pointer) char *escaped = malloc(size);
-	if (escaped)
-		ilmap_escape(text, escaped, size);
-	return json_string(escaped);
-}
+#include "cli/info/info.h"
 
 static json_t *trace_json(const struct ilmap_trace *trace)
 {
@@ -54,10 +11,10 @@ static json_t *trace_json(const struct ilmap_trace *trace)
 							     : json_sprintf("%" PRId64, trace->start_utc_ns);
 	return json_pack("{ss so sb sb so so so so so so}", "format", trace->format, "format_version",
 			 count_json(trace->format_version), "complete", trace->complete, "filtered",
-			 trace->filtered, "start_utc_ns", start, "duration_ns",
-			 trace->end_ns == ILMAP_NO_TIME ? json_null() : json_integer(trace->end_ns), "events",
-			 count_json(trace->events), "lost_events", count_json(trace->lost_events), "map_events",
-			 count_json(trace->map_events), "orphan_maps", count_json(trace->orphan_maps));
+			 trace->filtered, "start_utc_ns", start, "duration_ns", time_json(trace->end_ns),
+			 "events", count_json(trace->events), "lost_events", count_json(trace->lost_events),
+			 "map_events", count_json(trace->map_events), "orphan_maps",
+			 count_json(trace->orphan_maps));
 }
 
 static json_t *counts_json(const struct code_counts *counts)
@@ -82,9 +39,9 @@ static json_t *counts_json(const struct code_counts *counts)
 
 static json_t *process_json(const struct summary *summary, const struct ilmap_process *process)
 {
-	json_t *json = json_pack("{so ss? ss? ss? ss? ss?}", "pid", pid_json(process), "name", process->name,
-				 "command_line", process->command_line, "runtime", process->runtime, "os",
-				 process->os, "arch", process->arch);
+	json_t *json = json_pack("{so ss? ss? ss? ss? ss?}", "pid", number_json(process->pid), "name",
+				 process->name, "command_line", process->command_line, "runtime",
+				 process->runtime, "os", process->os, "arch", process->arch);
 	json = with(json, "pointer_size",
 		    process->pointer_size ? count_json(process->pointer_size) : json_null());
 	json = with(json, "loads_recorded", json_boolean(process->loads_recorded));
@@ -98,10 +55,10 @@ static json_t *methods_json(const struct summary *summary)
 	json_t *busiest = json_array();
 	for (size_t i = 0; i < BUSIEST_METHODS && summary->busiest[i].version; i++) {
 		const struct ilmap_version *version = summary->busiest[i].version;
-		busiest =
-			append(busiest, json_pack("{so ss? ss? so}", "pid", pid_json(version->module->process),
-						  "type", version->type, "name", version->name, "versions",
-						  count_json(summary->busiest[i].version_count)));
+		busiest = append(busiest,
+				 json_pack("{so ss? ss? so}", "pid", number_json(version->module->process->pid),
+					   "type", version->type, "name", version->name, "versions",
+					   count_json(summary->busiest[i].version_count)));
 	}
 	json_t *json = with(json_object(), "with_several_versions", count_json(summary->multi_version_methods));
 	return with(json, "most_versions", busiest);
@@ -121,17 +78,16 @@ static json_t *gap_json(const struct summary *summary, const struct gap *gap)
 static json_t *module_json(const struct module_status *status)
 {
 	const struct ilmap_module *module = status->module;
-	json_t *json = json_pack("{so so ss? ss?}", "pid", pid_json(module->process), "id",
-				 json_sprintf("0x%" PRIx64, module->id), "path", module->path, "pdb_id",
+	json_t *json = json_pack("{so so ss? ss?}", "pid", number_json(module->process->pid), "id",
+				 hex_json(module->id), "path", module->path, "pdb_id",
 				 module->pdb_id[0] ? module->pdb_id : NULL);
-	const char *no_line = ilmap_no_line_name(status->no_line);
-	json = with(json, "no_line", no_line ? json_string(no_line) : json_null());
-	json = with(json, "detail", local_text_json(status->detail));
+	json = with(json, "no_line", text_json(ilmap_no_line_name(status->no_line)));
+	json = with(json, "detail", text_json(status->detail));
 	if (!status->image)
 		return json;
 	return with(json, "image",
 		    json_pack("{ss? so}", "no_image", status->image->no_image, "detail",
-			      local_text_json(status->image->detail)));
+			      text_json(status->image->detail)));
 }
 
 static json_t *summary_json(const struct summary *summary)
@@ -145,7 +101,7 @@ static json_t *summary_json(const struct summary *summary)
 	const struct ilmap_diagnostic *diagnostic;
 	for (size_t i = 0; (diagnostic = ilmap_diagnostic_at(summary->map, i)); i++)
 		diagnostics = append(diagnostics, json_pack("{ss so}", "code", diagnostic->code, "message",
-							    local_text_json(diagnostic->message)));
+							    text_json(diagnostic->message)));
 
 	json_t *json = with(json_object(), "schema", json_string("ilmap-info/1"));
 	json = with(json, "trace", trace_json(summary->trace));
@@ -165,10 +121,5 @@ static json_t *summary_json(const struct summary *summary)
 
 enum exit_status print_summary_json(const struct summary *summary)
 {
-	json_auto_t *json = summary_json(summary);
-	GUARD(free_pointer) char *text = json ? json_dumps(json, JSON_COMPACT | JSON_ENSURE_ASCII) : NULL;
-	if (!text)
-		return fail("out of memory");
-	puts(text);
-	return STATUS_DONE;
+	return print_json(summary_json(summary));
 }

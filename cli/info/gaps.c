@@ -1,7 +1,7 @@
 // What a trace can lack, how that shows, and how to record it.
 #include <string.h>
 
-#include "cli/info.h"
+#include "cli/info/info.h"
 
 #define PROVIDER "Microsoft-Windows-DotNETRuntime:0x20018:5"
 #define RECORD_INLINES                                                                                         \
@@ -53,7 +53,7 @@ static bool is_filtered(const struct summary *summary)
 
 static bool has_no_code(const struct summary *summary)
 {
-	return !summary->total.all && !is_filtered(summary);
+	return !ilmap_version_count(summary->map) && !is_filtered(summary);
 }
 
 static bool has_losses(const struct summary *summary)

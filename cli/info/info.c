@@ -1,4 +1,4 @@
-#include "cli/info.h"
+#include "cli/info/info.h"
 
 #include "cli/guard.h"
 
@@ -9,7 +9,7 @@ static enum exit_status run_info(const struct invocation *invocation)
 	if (option_given(invocation, "symbols"))
 		REQUIRE(session_open_symbols(&session, invocation));
 	GUARD(summary_deinit) struct summary summary = {0};
-	REQUIRE(summary_init(&summary, &session));
+	REQUIRE(summary_init(&summary, &session, option_value(invocation, "method", NULL)));
 	return option_given(invocation, "json") ? print_summary_json(&summary) : print_summary_text(&summary);
 }
 
@@ -32,7 +32,7 @@ const struct command info_command = {
 			{"json", 0, NULL, "write JSON, with every process"},
 			{0},
 		},
-	.shared_options = OPTIONS_TRACE | OPTIONS_SYMBOLS,
+	.shared_options = OPTIONS_TRACE | OPTIONS_METHOD | OPTIONS_SYMBOLS,
 	.min_arguments = 1,
 	.max_arguments = 1,
 	.run = run_info,

@@ -43,7 +43,8 @@ struct summary {
 	size_t module_count;
 };
 
-enum exit_status summary_init(struct summary *summary, const struct session *session);
+// Counts only the code that matches `method`, unless that is NULL.
+enum exit_status summary_init(struct summary *summary, const struct session *session, const char *method);
 void summary_deinit(struct summary *summary);
 
 // Something that a trace can lack.

@@ -4,7 +4,7 @@
 #include "cli/guard.h"
 #include "cli/methods.h"
 #include "cli/report.h"
-#include "cli/show.h"
+#include "cli/show/show.h"
 
 enum {
 	OFFSET_WIDTH = 8,
@@ -19,12 +19,19 @@ static const char *const end_texts[] = {
 	[ILMAP_END_EXIT] = "kept until the exit at",
 };
 
-enum exit_status print_method_heading(const struct ilmap_version *version, size_t version_count)
+static enum exit_status print_name(const char *before, const struct ilmap_frame *frame)
 {
-	GUARD(free_pointer) char *name = method_name(version->type, version->name, version->token);
+	GUARD(free_pointer) char *name = method_name(frame->type, frame->name, frame->token);
 	if (!name)
 		return fail("out of memory");
-	print_line(stdout, "%s%s%s", name, version->signature ? "  " : "", version->signature ?: "");
+	print_format(stdout, "%s%s", before, name);
+	return STATUS_DONE;
+}
+
+// Follows the name.
+static void print_method_heading(const struct ilmap_version *version, size_t version_count)
+{
+	print_line(stdout, "%s%s", version->signature ? "  " : "", version->signature ?: "");
 	const struct ilmap_module *module = version->module;
 	printf("  %zu version%s", version_count, version_count == 1 ? "" : "s");
 	if (module->process->pid != ILMAP_NONE)
@@ -36,7 +43,6 @@ enum exit_status print_method_heading(const struct ilmap_version *version, size_
 	putchar('\n');
 	if (version->details && version->details->stub_target)
 		print_line(stdout, "  stub for %s", version->details->stub_target);
-	return STATUS_DONE;
 }
 
 static void print_number(const char *label, uint32_t number)
@@ -64,7 +70,7 @@ static void print_no_line(const struct ilmap_code *code)
 {
 	enum ilmap_no_line reason = ILMAP_NO_LINE_NO_IL_OFFSET;
 	for (const struct ilmap_span *span = code->spans; span < code->spans + code->span_count; span++) {
-		enum ilmap_no_line own = span->frames[span->frame_count - 1].no_line;
+		enum ilmap_no_line own = own_frame(span)->no_line;
 		if (own == ILMAP_HAS_LINE)
 			return;
 		if (own != ILMAP_NO_LINE_NO_IL_OFFSET)
@@ -74,7 +80,7 @@ static void print_no_line(const struct ilmap_code *code)
 		printf(", no lines (%s)", ilmap_no_line_name(reason));
 }
 
-void print_version_heading(const struct ilmap_code *code)
+static void print_version_heading(const struct ilmap_code *code)
 {
 	const struct ilmap_version *version = code->version;
 	const char *tier = version->kind == ILMAP_KIND_JIT ? ilmap_tier_name(version->tier) : NULL;
@@ -99,14 +105,6 @@ void print_version_heading(const struct ilmap_code *code)
 	putchar('\n');
 }
 
-// Gives the width of the columns.
-static int print_range(const struct ilmap_code *code, uint32_t start, uint32_t end)
-{
-	uint64_t base = code->version->start;
-	return printf("    0x%" PRIx64 "-0x%" PRIx64 "  +0x%-*" PRIx32, base + start, base + end,
-		      OFFSET_WIDTH - 2, start);
-}
-
 // `unknown` stands where there is no offset.
 static void print_place(uint32_t il_offset, const char *unknown, const struct ilmap_line *line)
 {
@@ -116,59 +114,38 @@ static void print_place(uint32_t il_offset, const char *unknown, const struct il
 			     line->line);
 }
 
-enum exit_status print_span(const struct ilmap_code *code, const struct ilmap_span *span, uint32_t innermost)
+static enum exit_status print_range(uint64_t base, const struct ilmap_span *range)
 {
-	const struct ilmap_frame *frame = &span->frames[span->frame_count - 1];
-	int indent = print_range(code, span->start, span->end);
-	print_place(span->il_offset, ilmap_region_name(span->region), &frame->line);
-	putchar('\n');
-	while (frame-- > &span->frames[innermost]) {
-		GUARD(free_pointer) char *name = method_name(frame->type, frame->name, frame->token);
-		if (!name)
-			return fail("out of memory");
+	int indent = printf("    0x%" PRIx64 "-0x%" PRIx64 "  +0x%-*" PRIx32, base + range->start,
+			    base + range->end, OFFSET_WIDTH - 2, range->start);
+	print_place(range->il_offset, ilmap_region_name(range->region),
+		    range->frame_count ? &own_frame(range)->line : NULL);
+	puts(range->frame_count ? "" : "  (no code)");
+	for (uint32_t depth = 1; depth < range->frame_count; depth++) {
+		const struct ilmap_frame *frame = own_frame(range) - depth;
 		printf("%*s", indent, "");
 		print_place(frame->il_offset, "unknown", &frame->line);
-		print_line(stdout, "  inlined %s%s", name, frame->gap ? ", through unknown frames" : "");
+		REQUIRE(print_name("  inlined ", frame));
+		puts(frame->gap ? ", through unknown frames" : "");
 	}
 	return STATUS_DONE;
 }
 
-static const char *marker_name(int32_t il)
+enum exit_status print_listing_text(const struct listing *listing, enum wanted wanted, struct position position)
 {
-	return ilmap_region_name(il == ILMAP_IL_PROLOG	 ? ILMAP_REGION_PROLOG
-				 : il == ILMAP_IL_EPILOG ? ILMAP_REGION_EPILOG
-							 : ILMAP_REGION_UNMAPPED);
-}
-
-// Mono's tables can reach past the end of the code.
-static bool has_code(const struct ilmap_code *code, struct ilmap_row row)
-{
-	return row.start < row.end && row.start < code->version->size;
-}
-
-void print_row(const struct ilmap_code *code, struct ilmap_row row)
-{
-	const struct ilmap_span *span = has_code(code, row) ? ilmap_code_span(code, row.start) : NULL;
-	print_range(code, row.start, span && row.end > code->version->size ? code->version->size : row.end);
-	print_place(row.il < 0 ? ILMAP_NONE : (uint32_t)row.il, marker_name(row.il),
-		    span ? &span->frames[span->frame_count - 1].line : NULL);
-	puts(span ? "" : "  (no code)");
-}
-
-// Spans divide the rows that have code further, where methods were inlined. The other rows go between them.
-enum exit_status print_table(const struct ilmap_code *code)
-{
-	if (!code->table && code->span_count == 1 && code->spans->frame_count == 1)
-		return STATUS_DONE;
-	const struct ilmap_span *span = code->spans, *end = span + code->span_count;
-	for (uint32_t i = 0; code->table && i < code->table->count; i++) {
-		struct ilmap_row row = ilmap_table_row(code->table, code->version->size, i);
-		for (; span < end && span->start < row.start; span++)
-			REQUIRE(print_span(code, span, 0));
-		if (!has_code(code, row))
-			print_row(code, row);
+	const struct ilmap_code *code = listing->code;
+	if (listing->has_copy || position.versions_of_method) {
+		fputs(position.first ? "" : "\n", stdout);
+		REQUIRE(print_name(listing->has_copy ? "Inlined in " : "", own_frame(code->spans)));
 	}
-	for (; span < end; span++)
-		REQUIRE(print_span(code, span, 0));
+	if (position.versions_of_method)
+		print_method_heading(code->version, position.versions_of_method);
+	print_version_heading(code);
+	for (size_t i = 0; i < listing->count; i++)
+		REQUIRE(print_range(code->version->start, &listing->ranges[i]));
+	if (!listing->count && listing->has_copy)
+		puts("    the runtime recorded no range for this copy");
+	else if (!listing->count && wanted != WANT_TABLES)
+		printf("    no code is known for this %s\n", wanted == WANT_IL ? "IL offset" : "line");
 	return STATUS_DONE;
 }
