@@ -99,12 +99,14 @@ static enum exit_status run(const struct invocation *invocation)
 	GUARD(output_deinit) struct output output = {0};
 	REQUIRE(output_open(&output, invocation, path));
 	GUARD(session_deinit) struct session session = {0};
-	REQUIRE(subject_open(&session, invocation, &options.process));
+	REQUIRE(session_open_trace(&session, invocation));
+	REQUIRE(option_process(&session, invocation, &options.process));
+	REQUIRE(session_open_symbols(&session, invocation));
 	options.threads = option_threads(invocation);
 	options.monitor = progress_begin(invocation, "writing");
 	struct ilmap_export_report report = {.size = sizeof(report)};
 	struct ilmap_error *err = ilmap_export(session.map, session.resolver, &options, output.fd, &report);
-	REQUIRE(subject_commit(&output, err, "--pid or --process"));
+	REQUIRE(subject_commit(&output, err));
 	if (options.format != ILMAP_EXPORT_ELF)
 		return STATUS_DONE;
 	bool named = strcmp(path, "-") != 0;

@@ -6,26 +6,25 @@
 #include "cli/guard.h"
 #include "cli/report.h"
 
-enum exit_status subject_open(struct session *session, const struct invocation *invocation,
-			      const struct ilmap_process **process)
+enum exit_status option_process(const struct session *session, const struct invocation *invocation,
+				const struct ilmap_process **process)
 {
 	int64_t index = -1;
 	if (!option_number(invocation, "process", 0, UINT32_MAX, &index))
 		return STATUS_USAGE;
-	REQUIRE(session_open_trace(session, invocation));
 	*process = index < 0 ? NULL : ilmap_process_at(session->map, (size_t)index);
 	if (index >= 0 && !*process)
 		return fail("there is no process %" PRId64 ": the trace has %zu, counted from 0", index,
 			    ilmap_process_count(session->map));
-	return session_open_symbols(session, invocation);
+	return STATUS_DONE;
 }
 
-enum exit_status subject_commit(struct output *output, struct ilmap_error *err, const char *options)
+enum exit_status subject_commit(struct output *output, struct ilmap_error *err)
 {
 	if (!err || ilmap_error_code(err) != ILMAP_ERROR_AMBIGUOUS)
 		return output_commit(output, err);
 	progress_end();
-	fail("%s; choose one with %s", ilmap_error_message(err), options);
+	fail("%s; choose one with --pid or --process", ilmap_error_message(err));
 	ilmap_error_destroy(err);
 	return STATUS_FAILED;
 }
@@ -39,7 +38,8 @@ void subject_describe(const struct invocation *invocation, const struct ilmap_ex
 	note(invocation, "%s: %" PRIu64 " code versions, %" PRIu64 " with source lines", path, report->versions,
 	     report->versions_with_lines);
 	if (!report->versions_with_lines)
-		warning(invocation, "no source lines: name the folder of the PDBs with --symbols");
+		warning(invocation,
+			"no source lines: name the folder of the PDBs with --symbols, or see what `ilmap info` finds missing");
 }
 
 char *shell_word(const char *text)

@@ -9,11 +9,11 @@
 		"process", 0, "INDEX", "the process with this index, where one pid had several"                \
 	}
 
-// Opens the trace and its symbols. `*process` is what --process names, or NULL.
-enum exit_status subject_open(struct session *session, const struct invocation *invocation,
-			      const struct ilmap_process **process);
-// Like output_commit. Adds `options`, the ones that tell candidates apart, to a message that lists some.
-enum exit_status subject_commit(struct output *output, struct ilmap_error *err, const char *options);
+// `*process` is what --process names, or NULL.
+enum exit_status option_process(const struct session *session, const struct invocation *invocation,
+				const struct ilmap_process **process);
+// Like output_commit. Adds the options that tell candidates apart, to a message that lists some.
+enum exit_status subject_commit(struct output *output, struct ilmap_error *err);
 // Says what was written to `path`, and what it lacks.
 void subject_describe(const struct invocation *invocation, const struct ilmap_export_report *report,
 		      const char *path);

@@ -12,7 +12,7 @@ import pytest
 
 from support import dotnet, nettrace
 from support.native_tools import output, perf_record, perf_samples, source_line
-from support.project import need, recording, run
+from support.project import ILMAP, need, recording, run
 
 Profile = namedtuple("Profile", "trace data printed")
 HOT_LINE = source_line("prices", "The hot line")
@@ -32,24 +32,14 @@ def rewrite(profile, folder, *options):
     return folder / "managed.data"
 
 
+def report(data, *options):
+    """The symbol and line of each row."""
+    view = ["--stdio", "-g", "none", "-t", "\t", "--sort", "sym,srcline"]
+    return re.findall(r"\t\[\.\] (.*?) *\t(\S+)", output("perf", "report", "-i", data, *view, *options))
+
+
 def hottest(data):
-    text = output(
-        "perf",
-        "report",
-        "-i",
-        data,
-        "--stdio",
-        "--no-children",
-        "-g",
-        "none",
-        "-t",
-        "\t",
-        "--dsos",
-        "managed.data.elf",
-        "--sort",
-        "sym,srcline",
-    )
-    return re.search(r"(?m)^ *[\d.]+% *\t\[\.\] (.*?) *\t(\S+)", text).groups()
+    return report(data, "--no-children", "--dsos", "managed.data.elf")[0]
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +60,23 @@ def test_perf_names_the_hot_line(profile, tmp_path):
     )
     assert profile.data.read_bytes() == before
     assert sorted(path.name for path in tmp_path.iterdir()) == ["managed.data", "managed.data.elf"]
+
+
+def test_callers_have_the_line_of_their_call(profile, tmp_path):
+    rows = report(rewrite(profile, tmp_path))
+    assert ("Prices.Program.Interest [optimized]", f"Program.cs:{HOT_LINE}") in rows
+    # This call ends its statement, so it returns into the next.
+    call = source_line("prices", "RunPhase(phase);")
+    assert ("Prices.Program.RunPhases [tier0]", f"Program.cs:{call}") in rows
+
+
+def test_method_names_only_what_matches(profile, tmp_path):
+    rows = report(rewrite(profile, tmp_path, "--method", "Interest"), "--dsos", "managed.data.elf")
+    assert {name for name, _ in rows} == {"Prices.Program.Interest [optimized]"}
+
+
+def test_the_copy_is_as_private_as_the_recording(profile, tmp_path):
+    assert profile.data.stat().st_mode & 0o777 == rewrite(profile, tmp_path).stat().st_mode & 0o777 == 0o600
 
 
 def test_every_sample_and_the_header_survive(profile, samples, tmp_path):
@@ -135,8 +142,10 @@ def test_a_container_and_several_events(tmp_path):
     said = run("perf", profile.trace, "-i", profile.data, "-o", tmp_path / "managed.data").stderr
     pid = re.search(r"the trace's pid 1 is pid (\d+) in perf.data", said)[1]
     assert hottest(tmp_path / "managed.data")[1] == f"Program.cs:{HOT_LINE}"
-    rewrite(profile, tmp_path, "--perf-pid", pid)
-    wrong = run("perf", profile.trace, "-i", profile.data, "-o", tmp_path / "wrong", "--perf-pid", 1, status=1)
+    expected = (tmp_path / "managed.data").read_bytes()
+    for either in (1, pid):
+        assert rewrite(profile, tmp_path, "--pid", either).read_bytes() == expected
+    wrong = run("perf", profile.trace, "-i", profile.data, "-o", tmp_path / "wrong", "--pid", 2, status=1)
     assert f"is in pid {pid}" in wrong.stderr
 
 
@@ -146,7 +155,15 @@ def test_the_output_may_be_a_pipe(profile, tmp_path):
     assert (
         run("perf", profile.trace, "-i", profile.data, "-o", "-", "--elf", elf, text=False).stdout == expected
     )
-    assert "--elf" in run("perf", profile.trace, "-i", profile.data, "-o", "-", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+def test_without_an_output_file_the_symbols_go_beside_the_input(profile, tmp_path, name):
+    data = shutil.copy(profile.data, tmp_path / "managed.data")
+    with open(tmp_path / "redirected", "wb") as file:
+        subprocess.run([ILMAP, "perf", profile.trace, "-i", data, "-o", name], stdout=file, check=True)
+    assert (tmp_path / "managed.data.elf").exists()
+    assert hottest(tmp_path / "redirected")[1] == f"Program.cs:{HOT_LINE}"
 
 
 def refusal(trace, data, folder, **options):
@@ -205,18 +222,19 @@ def test_the_input_is_never_replaced(profile, tmp_path):
 
 
 class Recording:
-    """A perf.data of two events, of which only the second records the CPU and so has longer records."""
+    """A perf.data of two events, of which only the second records the CPU and any `more` fields."""
 
-    PID, IP_TID_TIME_IDENTIFIER, CPU = 4711, 0x10007, 0x80
+    PID, IP_TID_TIME_IDENTIFIER, READ, CHAIN, CPU = 4711, 0x10007, 0x10, 0x20, 0x80
 
-    def __init__(self):
-        self.records = bytearray()
+    def __init__(self, more=0, read_format=0):
+        self.records, self.more, self.read_format = bytearray(), more, read_format
 
     def add(self, kind, body):
         self.records += struct.pack("<IHH", kind, 2, 8 + len(body)) + body
 
-    def sample(self, event, time, address):
-        self.add(9, struct.pack("<QQIIQ", event, address, self.PID, self.PID, time) + bytes(8 * (event - 1)))
+    def sample(self, event, time, address, *words):
+        start = struct.pack("<QQIIQ", event, address, self.PID, self.PID, time) + bytes(8 * (event - 1))
+        self.add(9, start + struct.pack(f"<{len(words)}Q", *words))
 
     def map_heap(self, event, time, start, size):
         mapping = struct.pack("<II3Q24xII24s", self.PID, self.PID, start, size, 0, 5, 1, b"/memfd:doublemapper")
@@ -228,12 +246,33 @@ class Recording:
 
     def bytes(self):
         flags = 1 << 18 | 1 << 25  # sample_id_all and use_clockid
+        common = self.IP_TID_TIME_IDENTIFIER
         attributes = b"".join(
-            struct.pack("<II5Q44xI32xQQ", 1, 128, 0, 1, self.IP_TID_TIME_IDENTIFIER | more, 0, flags, 1, ids, 8)
-            for more, ids in ((0, 104), (self.CPU, 112))
+            struct.pack("<II5Q44xI32xQQ", 1, 128, 0, 1, fields, self.read_format, flags, 1, ids, 8)
+            for fields, ids in ((common, 104), (common | self.CPU | self.more, 112))
         )
         header = struct.pack("<8s6Q48x", b"PERFILE2", 104, 144, 120, 288, 408, len(self.records))
         return header + struct.pack("<QQ", 1, 2) + attributes + self.records
+
+
+@pytest.mark.parametrize(
+    "read_format, values",
+    [(None, []), (0x3, [5, 6, 7]), (0xD, [2, 5, 6, 1, 7, 2])],
+    ids=["none", "one", "group"],
+)
+def test_only_return_addresses_in_managed_code_move(read_format, values, tmp_path):
+    heap, native, user = 0x7F0000000000, 0x500000, 2**64 - 512
+    trace = nettrace.Trace()
+    trace.load(nettrace.Method(heap, 0x40))
+    data = Recording(Recording.CHAIN | (Recording.READ if values else 0), read_format or 0)
+    data.map_heap(1, 0, heap, 0x1000)
+    chain = [user, heap + 8, heap + 0x20, native, heap + 0x40, heap + 0x41]
+    data.sample(2, nettrace.START_TICKS + trace.now, heap + 8, *values, len(chain), *chain)
+    (tmp_path / "trace").write_bytes(trace.bytes())
+    (tmp_path / "perf.data").write_bytes(data.bytes())
+    written = rewrite(Profile(tmp_path / "trace", tmp_path / "perf.data", None), tmp_path).read_bytes()
+    words = [*values, len(chain), user, heap + 8, heap + 0x1F, native, heap + 0x3F, heap + 0x41]
+    assert written.endswith(struct.pack(f"<{len(words)}Q", *words))
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -25,6 +25,9 @@ enum {
 static const uint64_t before_time = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
 static const uint64_t after_time =
 	PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+// Those between the time and the counter values, which the call chain follows.
+static const uint64_t before_values =
+	PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
 
 static size_t fields_size(uint64_t fields)
 {
@@ -42,43 +45,50 @@ static struct ilmap_error *refuse(const char *what, const char *option)
 			 option);
 }
 
-static struct ilmap_error *read_attribute(struct cursor attribute, uint64_t *sample_type)
+static struct ilmap_error *read_attribute(struct cursor attribute, struct perf_layout *ret)
 {
 	struct cursor type = cursor_at(attribute, offsetof(struct perf_event_attr, sample_type));
 	struct cursor flag_word = cursor_at(attribute, ATTRIBUTE_FLAGS_OFFSET);
 	struct cursor clock = cursor_at(attribute, offsetof(struct perf_event_attr, clockid));
 	uint64_t flags = cursor_u64(&flag_word);
-	*sample_type = cursor_u64(&type);
+	ret->sample_type = cursor_u64(&type);
+	ret->read_format = cursor_u64(&type);
 	if (!(flags >> USE_CLOCKID_BIT & 1) || cursor_u32(&clock) != CLOCK_MONOTONIC)
 		return error_new(ERROR_UNSUPPORTED,
 				 "not recorded on CLOCK_MONOTONIC, the clock of .NET's events; "
 				 "record with " PERF_RECORD_COMMAND);
-	if (!(flags >> SAMPLE_ID_ALL_BIT & 1) || !(*sample_type & PERF_SAMPLE_TIME) ||
-	    !(*sample_type & PERF_SAMPLE_TID))
+	if (!(flags >> SAMPLE_ID_ALL_BIT & 1) || !(ret->sample_type & PERF_SAMPLE_TIME) ||
+	    !(ret->sample_type & PERF_SAMPLE_TID))
 		return error_new(ERROR_UNSUPPORTED, "its records lack times or threads; record with "
 						    "`perf record -T -k mono -g -o perf.data ...`");
 	return NULL;
 }
 
 // Each attribute ends in the section that lists the ids of its event.
-static struct ilmap_error *read_layouts(struct perf_file *perf, struct view file, struct cursor attributes,
-					size_t size)
+static struct ilmap_error *read_ids(struct perf_file *perf, struct view file, struct cursor attributes)
 {
-	while (cursor_left(&attributes)) {
-		struct sort_item layout;
-		TRY(read_attribute(cursor_split(&attributes, size - PERF_SECTION_SIZE), &layout.value));
+	for (size_t event = 0; event < perf->layouts.count; event++) {
+		cursor_take(&attributes, perf->attribute_size - PERF_SECTION_SIZE);
 		uint64_t offset = cursor_u64(&attributes);
 		struct cursor ids = view_read(file, offset, cursor_u64(&attributes));
-		size_t count = perf->layouts.count + cursor_left(&ids) / FIELD_SIZE;
-		if (ids.overrun || !(layout.value & PERF_SAMPLE_IDENTIFIER) || count > file.size / FIELD_SIZE)
+		size_t count = perf->ids.count + cursor_left(&ids) / FIELD_SIZE;
+		if (ids.overrun || !(perf->layouts.items[event].sample_type & PERF_SAMPLE_IDENTIFIER) ||
+		    count > file.size / FIELD_SIZE)
 			return damaged();
 		while (cursor_left(&ids) >= FIELD_SIZE) {
-			layout.key = cursor_u64(&ids);
-			if (!ARRAY_PUSH(&perf->layouts, layout))
+			if (!ARRAY_PUSH(&perf->ids,
+					(struct sort_item){.key = cursor_u64(&ids), .value = event}))
 				return error_no_memory();
 		}
 	}
-	return sort_by_key(perf->layouts.items, perf->layouts.count) ? NULL : error_no_memory();
+	return sort_by_key(perf->ids.items, perf->ids.count) ? NULL : error_no_memory();
+}
+
+static bool same_layout(const struct perf_layout *a, const struct perf_layout *b)
+{
+	uint64_t used = before_time | before_values | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN;
+	return !((a->sample_type ^ b->sample_type) & used) &&
+	       (!(a->sample_type & PERF_SAMPLE_READ) || a->read_format == b->read_format);
 }
 
 struct ilmap_error *perf_attributes_parse(struct view front, struct perf_file *perf)
@@ -87,14 +97,15 @@ struct ilmap_error *perf_attributes_parse(struct view front, struct perf_file *p
 	uint64_t size = perf->attribute_size;
 	if (size <= PERF_SECTION_SIZE || !cursor_left(&attributes) || cursor_left(&attributes) % size)
 		return damaged();
-	TRY(read_attribute(cursor_over(attributes.pos, size), &perf->sample_type));
+	bool differ = false;
 	for (struct cursor rest = attributes; cursor_left(&rest);) {
-		uint64_t sample_type;
-		TRY(read_attribute(cursor_split(&rest, size), &sample_type));
-		if ((sample_type ^ perf->sample_type) & (before_time | after_time))
-			return read_layouts(perf, front, attributes, size);
+		struct perf_layout layout;
+		TRY(read_attribute(cursor_split(&rest, size), &layout));
+		if (!ARRAY_PUSH(&perf->layouts, layout))
+			return error_no_memory();
+		differ |= !same_layout(&layout, perf->layouts.items);
 	}
-	return NULL;
+	return differ ? read_ids(perf, front, attributes) : NULL;
 }
 
 static struct ilmap_error *read_features(struct perf_file *perf, struct cursor words)
@@ -148,6 +159,7 @@ struct ilmap_error *perf_header_parse(struct cursor header, uint64_t file_size, 
 void perf_file_deinit(struct perf_file *file)
 {
 	array_deinit(&file->layouts);
+	array_deinit(&file->ids);
 }
 
 bool perf_record_next(struct cursor *records, struct perf_record *ret)
@@ -167,22 +179,59 @@ static uint64_t field_at(struct cursor body, size_t offset)
 	return cursor_u64(&body);
 }
 
+// The event's id is the first field of a sample, and the last of any other record.
+static const struct perf_layout *layout_of(const struct perf_file *file, const struct perf_record *record)
+{
+	if (!file->ids.count)
+		return file->layouts.items;
+	uint64_t id = field_at(
+		record->body, record->type == PERF_RECORD_SAMPLE ? 0 : cursor_left(&record->body) - FIELD_SIZE);
+	const struct sort_item *ids = file->ids.items;
+	size_t after = PARTITION_POINT(i, file->ids.count, ids[i].key <= id);
+	return &file->layouts.items[after && ids[after - 1].key == id ? ids[after - 1].value : 0];
+}
+
 uint64_t perf_record_time(const struct perf_file *file, const struct perf_record *record)
 {
 	if (record->type >= FIRST_TOOL_RECORD)
 		return 0;
-	bool is_sample = record->type == PERF_RECORD_SAMPLE;
+	uint64_t sample_type = layout_of(file, record)->sample_type;
 	size_t last = cursor_left(&record->body) - FIELD_SIZE;
-	uint64_t sample_type = file->sample_type;
-	if (file->layouts.count) {
-		uint64_t id = field_at(record->body, is_sample ? 0 : last);
-		size_t after = PARTITION_POINT(i, file->layouts.count, file->layouts.items[i].key <= id);
-		if (after && file->layouts.items[after - 1].key == id)
-			sample_type = file->layouts.items[after - 1].value;
-	}
-	uint64_t time = field_at(record->body, is_sample ? fields_size(sample_type & before_time)
-							 : last - fields_size(sample_type & after_time));
+	uint64_t time = field_at(record->body, record->type == PERF_RECORD_SAMPLE
+						       ? fields_size(sample_type & before_time)
+						       : last - fields_size(sample_type & after_time));
 	return time == UINT64_MAX ? 0 : time;
+}
+
+// The counter values of PERF_SAMPLE_READ: two optional times, and for each counter its value and optional
+// words.
+static void skip_values(struct cursor *body, uint64_t format)
+{
+	const uint64_t times = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	uint64_t counters = format & PERF_FORMAT_GROUP ? cursor_u64(body) : 1;
+	size_t counter_size = FIELD_SIZE + fields_size(format & ~(times | PERF_FORMAT_GROUP));
+	cursor_take(body, fields_size(format & times) + MIN_OF(counters, UINT16_MAX) * counter_size);
+}
+
+struct cursor perf_record_callers(const struct perf_file *file, const struct perf_record *record, uint32_t *pid)
+{
+	const struct perf_layout *layout = layout_of(file, record);
+	*pid = 0;
+	if (record->type != PERF_RECORD_SAMPLE || !(layout->sample_type & PERF_SAMPLE_CALLCHAIN))
+		return (struct cursor){0};
+	struct cursor body =
+		cursor_at(record->body, fields_size(layout->sample_type & before_time) - FIELD_SIZE);
+	*pid = cursor_u32(&body);
+	// The thread and the time come first.
+	cursor_take(&body, sizeof(uint32_t) + FIELD_SIZE + fields_size(layout->sample_type & before_values));
+	if (layout->sample_type & PERF_SAMPLE_READ)
+		skip_values(&body, layout->read_format);
+	uint64_t count = cursor_u64(&body);
+	struct cursor chain = cursor_split(&body, MIN_OF(count, UINT16_MAX) * FIELD_SIZE);
+	while (cursor_left(&chain) && cursor_u64(&chain) != (uint64_t)PERF_CONTEXT_USER)
+		continue;
+	cursor_u64(&chain); // The instruction at which the thread stood.
+	return chain;
 }
 
 bool perf_record_mapping(const struct perf_record *record, struct perf_mapping *ret)
@@ -232,7 +281,8 @@ void perf_mapping_write(struct writer *out, const struct perf_file *file, const 
 	write_u32(out, mapping->pid);
 	write_u32(out, mapping->pid);
 	write_u64(out, time);
-	write_zeros(out, fields_size(file->sample_type & after_time)); // Id 0 means the first event.
+	write_zeros(out,
+		    fields_size(file->layouts.items->sample_type & after_time)); // Id 0 means the first event.
 	if (!out->failed)
 		store_u16(out->bytes.items + start + offsetof(struct perf_event_header, size),
 			  (uint16_t)(out->bytes.count - start));

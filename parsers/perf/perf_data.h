@@ -15,13 +15,18 @@ enum {
 	PERF_BUILD_ID_ROOM = 20,
 };
 
+// Which fields the records of one event have.
+struct perf_layout {
+	uint64_t sample_type, read_format;
+};
+
 struct perf_file {
 	uint64_t attributes_offset, attributes_size, attribute_size;
 	uint64_t data_offset, data_size;
 	unsigned feature_count;
-	uint64_t sample_type; // Of the first event, which also stands for records that name none.
-	// Only where events lay their records out differently: each id with its sample type, by id.
-	ARRAY(struct sort_item) layouts;
+	ARRAY(struct perf_layout) layouts; // Of each event. The first also stands for records that name none.
+	ARRAY(struct sort_item)
+		ids; // Only where the layouts differ: each id with the index of its event, by id.
 };
 
 struct perf_record {
@@ -48,6 +53,10 @@ void perf_file_deinit(struct perf_file *file);
 bool perf_record_next(struct cursor *records, struct perf_record *ret);
 // In nanoseconds of CLOCK_MONOTONIC. 0 for a record that has none, which perf applies as soon as it reads it.
 uint64_t perf_record_time(const struct perf_file *file, const struct perf_record *record);
+// The return addresses in the user's part of a sample's call chain, 8 bytes each, and the sample's process.
+// Empty for any other record.
+struct cursor perf_record_callers(const struct perf_file *file, const struct perf_record *record,
+				  uint32_t *pid);
 // False unless the record maps code into a process.
 bool perf_record_mapping(const struct perf_record *record, struct perf_mapping *ret);
 

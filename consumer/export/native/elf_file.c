@@ -111,7 +111,7 @@ static bool add_sections(struct elf_builder *builder, const struct elf_content *
 }
 
 // Segments repeat the code sections, whose offsets libelf gives once it has laid out the file.
-static bool add_headers(Elf *elf, const struct elf_content *content, uint64_t *code_offset)
+static bool add_headers(Elf *elf, const struct elf_content *content)
 {
 	Elf64_Ehdr *header = elf64_getehdr(elf);
 	Elf64_Phdr *segments = elf64_newphdr(elf, content->code.count);
@@ -135,7 +135,6 @@ static bool add_headers(Elf *elf, const struct elf_content *content, uint64_t *c
 					   .p_memsz = section->sh_size,
 					   .p_align = 1};
 	}
-	*code_offset = segments[0].p_offset;
 	return true;
 }
 
@@ -149,7 +148,7 @@ static struct ilmap_error *copy_file(int from, size_t size, int to)
 	return err;
 }
 
-struct ilmap_error *elf_file_write(const struct elf_content *content, int fd, struct elf_identity *ret)
+struct ilmap_error *elf_file_write(const struct elf_content *content, int fd, uint8_t build_id[BUILD_ID_SIZE])
 {
 	for (int part = 0; part < PART_COUNT; part++) {
 		if (content->parts[part].failed)
@@ -163,9 +162,9 @@ struct ilmap_error *elf_file_write(const struct elf_content *content, int fd, st
 		return error_from_errno("cannot create a file in memory");
 	elf_version(EV_CURRENT);
 	CLEANUP(elf_builder_deinit) struct elf_builder builder = {.elf = elf_begin(memory, ELF_C_WRITE, NULL)};
-	write_build_id(&builder.note, content, ret->build_id);
+	write_build_id(&builder.note, content, build_id);
 	if (!elf64_newehdr(builder.elf) || !add_sections(&builder, content) ||
-	    !add_headers(builder.elf, content, &ret->code_offset))
+	    !add_headers(builder.elf, content))
 		return elf_failure();
 	if (builder.note.failed || builder.section_names.failed)
 		return error_no_memory();

@@ -19,6 +19,8 @@ enum elf_part {
 enum {
 	FIRST_CODE_SECTION = 1,
 	BUILD_ID_SIZE = 16,
+	// Where the code section of a file that has only one would lie, if it had bytes.
+	ONLY_SECTION_OFFSET = sizeof(Elf64_Ehdr) + sizeof(Elf64_Phdr),
 };
 
 struct code_section {
@@ -31,10 +33,6 @@ struct elf_content {
 	struct writer parts[PART_COUNT]; // An empty one is left out.
 };
 
-struct elf_identity {
-	uint8_t build_id[BUILD_ID_SIZE]; // A hash of the content.
-	uint64_t code_offset;		 // Where the first code section would lie in the file, if it had bytes.
-};
-
-struct ilmap_error *elf_file_write(const struct elf_content *content, int fd, struct elf_identity *ret);
+// The build id is a hash of the content.
+struct ilmap_error *elf_file_write(const struct elf_content *content, int fd, uint8_t build_id[BUILD_ID_SIZE]);
 void elf_content_deinit(struct elf_content *content);

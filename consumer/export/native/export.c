@@ -7,19 +7,6 @@
 #include "consumer/options.h"
 #include "consumer/symbols/files/file_view.h"
 
-static struct ilmap_error *keep_matching(struct placements *code, const char *pattern)
-{
-	size_t count = 0;
-	ARRAY_FOREACH (placement, code) {
-		bool matches;
-		TRY(ilmap_version_matches(placement->version, pattern, &matches));
-		if (matches)
-			code->items[count++] = *placement;
-	}
-	code->count = count;
-	return NULL;
-}
-
 // `core` may be NULL.
 static struct ilmap_error *select_code(struct subject *subject, const struct ilmap_export_options *options,
 				       const struct core *core)
@@ -34,8 +21,7 @@ static struct ilmap_error *select_code(struct subject *subject, const struct ilm
 	TRY(subject_add_unlisted(subject));
 	TRY(subject_sort(subject));
 	subject_keep_moment(subject, options->at_ns);
-	if (options->method)
-		TRY(keep_matching(&subject->code, options->method));
+	TRY(subject_keep_matching(subject, options->method));
 	if (!subject->code.count)
 		return error_new(ERROR_ARGUMENT, "the process has no managed code%s %s",
 				 options->method ? " of that name" : "",
@@ -80,8 +66,8 @@ static struct ilmap_error *export_elf(struct subject *subject, const struct ilma
 		TRY(faults_find(&unwinder, subject));
 		file.unwinder = &unwinder;
 	}
-	struct elf_identity identity;
-	return symbol_file_write(subject, &file, fd, &identity);
+	uint8_t build_id[BUILD_ID_SIZE];
+	return symbol_file_write(subject, &file, fd, build_id);
 }
 
 static struct ilmap_error *export_elf_for_core(struct subject *subject,

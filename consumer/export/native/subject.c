@@ -246,6 +246,22 @@ void subject_keep_moment(struct subject *subject, const int64_t *at_ns)
 	code->count = count;
 }
 
+struct ilmap_error *subject_keep_matching(struct subject *subject, const char *pattern)
+{
+	if (!pattern)
+		return NULL;
+	struct placements *code = &subject->code;
+	size_t count = 0;
+	ARRAY_FOREACH (placement, code) {
+		bool matches;
+		TRY(ilmap_version_matches(placement->version, pattern, &matches));
+		if (matches)
+			code->items[count++] = *placement;
+	}
+	code->count = count;
+	return NULL;
+}
+
 bool mapping_is_assembly(const char *path)
 {
 	static const char *const endings[] = {".dll", ".exe", ".dll" DELETED, ".exe" DELETED};

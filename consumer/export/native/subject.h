@@ -57,6 +57,8 @@ struct ilmap_error *subject_add_image(struct subject *subject, const char *path,
 struct ilmap_error *subject_sort(struct subject *subject);
 // Keeps the sorted code of one moment, which does not overlap. NULL is the end.
 void subject_keep_moment(struct subject *subject, const int64_t *at_ns);
+// Keeps the code that matches a pattern of ilmap_version_matches. NULL keeps all.
+struct ilmap_error *subject_keep_matching(struct subject *subject, const char *pattern);
 
 // Whether the version gave up its address while the process ran.
 bool version_was_freed(const struct ilmap_version *version);

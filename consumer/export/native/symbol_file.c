@@ -78,8 +78,13 @@ static bool divide(struct elf_content *content, const struct placements *code, u
 
 static bool make_sections(struct job *job)
 {
-	uint64_t max_gap = job->options->one_section ? UINT64_MAX : MIN_SECTION_GAP - 1;
-	for (; divide(&job->content, &job->subject->code, max_gap); max_gap = 2 * max_gap + 1) {
+	const struct placements *code = &job->subject->code;
+	if (job->options->flat)
+		return ARRAY_PUSH(&job->content.code,
+				  (struct code_section){MIN_OF(code->items->address, ONLY_SECTION_OFFSET),
+							placement_end(&code->items[code->count - 1])});
+	for (uint64_t max_gap = MIN_SECTION_GAP - 1; divide(&job->content, code, max_gap);
+	     max_gap = 2 * max_gap + 1) {
 		if (job->content.code.count <= MAX_SECTIONS)
 			return true;
 	}
@@ -175,7 +180,7 @@ static struct ilmap_error *commit_piece(void *context, unsigned worker)
 }
 
 struct ilmap_error *symbol_file_write(struct subject *subject, const struct symbol_file_options *options,
-				      int fd, struct elf_identity *ret)
+				      int fd, uint8_t build_id[BUILD_ID_SIZE])
 {
 	CLEANUP(job_deinit)
 	struct job job = {
@@ -194,5 +199,5 @@ struct ilmap_error *symbol_file_write(struct subject *subject, const struct symb
 					    .context = &job,
 					    .threads = options->threads,
 					    .solo_pieces = SOLO_UNITS}));
-	return elf_file_write(&job.content, fd, ret);
+	return elf_file_write(&job.content, fd, build_id);
 }

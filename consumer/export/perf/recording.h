@@ -18,7 +18,7 @@ struct recording {
 struct ilmap_error *recording_open(struct recording *recording, const char *path);
 void recording_deinit(struct recording *recording);
 
-// Takes as many whole records as `records` has, and leaves the cursor after them.
+// Takes as many whole records as `records` has, and leaves the cursor after them. They lie in `buffer`.
 typedef struct ilmap_error *record_visitor(void *context, struct cursor *records);
 struct ilmap_error *recording_walk(struct recording *recording, record_visitor *visit, void *context);
 

@@ -16,7 +16,6 @@ struct rewrite {
 	struct survey *survey;
 	const struct schedule *schedule;
 	struct perf_mapping symbols; // The fields that all mappings of the symbol file share.
-	uint64_t offset_bias;	     // From an address in the symbol file to its offset.
 	int fd;			     // -1 to only measure.
 	size_t next_change;
 	struct writer out;
@@ -56,7 +55,7 @@ static struct ilmap_error *map_lease(struct rewrite *rewrite, const struct lease
 	struct perf_mapping mapping = rewrite->symbols;
 	mapping.start = MAX_OF(start, lease->start);
 	mapping.size = MIN_OF(end, lease->end) - mapping.start;
-	mapping.file_offset = lease->address + (mapping.start - lease->start) + rewrite->offset_bias;
+	mapping.file_offset = lease->address + (mapping.start - lease->start);
 	return insert(rewrite, &mapping, time);
 }
 
@@ -115,6 +114,27 @@ static struct ilmap_error *overlay(struct rewrite *rewrite, const struct perf_ma
 	return NULL;
 }
 
+static bool is_leased(const struct schedule *schedule, uint64_t address)
+{
+	const struct lease *leases = schedule->leases.items;
+	size_t after = PARTITION_POINT(i, schedule->leases.count, leases[i].start <= address);
+	return after && address < leases[after - 1].reach;
+}
+
+// perf looks up a return address as it is, and so finds the statement after a call that ends its own. Each one
+// in managed code moves back into its call, as in the chains that perf unwinds by itself.
+static void point_into_calls(const struct rewrite *rewrite, const struct perf_record *record)
+{
+	uint32_t pid;
+	struct cursor callers = perf_record_callers(&rewrite->recording->file, record, &pid);
+	while (cursor_left(&callers) && pid == rewrite->symbols.pid) {
+		uint8_t *entry = rewrite->recording->buffer + (callers.pos - rewrite->recording->buffer);
+		uint64_t call = cursor_u64(&callers) - 1;
+		if (is_leased(rewrite->schedule, call))
+			store_u64(entry, call);
+	}
+}
+
 static struct ilmap_error *copy_records(void *context, struct cursor *records)
 {
 	struct rewrite *rewrite = context;
@@ -124,6 +144,8 @@ static struct ilmap_error *copy_records(void *context, struct cursor *records)
 	for (struct perf_record record; perf_record_next(records, &record); start = records->pos) {
 		if (rewrite->next_change < rewrite->schedule->changes.count)
 			TRY(insert_changes(rewrite, start, perf_record_time(file, &record)));
+		if (rewrite->fd >= 0)
+			point_into_calls(rewrite, &record);
 		if (!perf_record_mapping(&record, &mapping) ||
 		    !survey_saw_runtime(rewrite->survey, mapping.pid))
 			continue;
@@ -156,12 +178,16 @@ static struct ilmap_error *write_output(struct rewrite *rewrite, int fd)
 }
 
 static struct ilmap_error *select_code(struct subject *subject, struct recording *recording,
-				       struct survey *survey, uint32_t perf_pid)
+				       struct survey *survey, const struct ilmap_perf_options *options)
 {
 	TRY(subject_add_listed(subject));
-	TRY(survey_recording(survey, subject, recording, perf_pid));
+	TRY(survey_recording(survey, subject, recording,
+			     options->pid == subject->process->pid ? 0 : options->pid));
 	TRY(subject_add_unlisted(subject));
 	TRY(subject_sort(subject));
+	TRY(subject_keep_matching(subject, options->method));
+	if (!subject->code.count)
+		return error_new(ERROR_ARGUMENT, "the process has no managed code of that name");
 	return keep_sampled(&subject->code, recording);
 }
 
@@ -178,16 +204,16 @@ struct ilmap_error *ilmap_perf_rewrite(const struct ilmap *map, struct ilmap_res
 	TRY(recording_open(&recording, files->input_path));
 	CLEANUP(subject_deinit) struct subject subject = {.map = map, .resolver = resolver};
 	struct symbol_file_options file = {
-		.one_section = true, .threads = options.threads, .monitor = options.monitor};
+		.flat = true, .threads = options.threads, .monitor = options.monitor};
 	file.monitor.progress = NULL;
-	TRY(subject_choose(&subject, options.process, NULL, 0));
+	TRY(subject_choose(&subject, options.process, NULL, options.pid));
 	TRY(subject_machine(&subject, NULL, 0, &file.machine));
 	CLEANUP(survey_deinit) struct survey survey = {0};
-	TRY(select_code(&subject, &recording, &survey, options.perf_pid));
+	TRY(select_code(&subject, &recording, &survey, &options));
 	CLEANUP(schedule_deinit) struct schedule schedule = {0};
 	TRY(schedule_make(&subject, &schedule));
-	struct elf_identity identity;
-	TRY(symbol_file_write(&subject, &file, files->symbols_fd, &identity));
+	uint8_t build_id[BUILD_ID_SIZE];
+	TRY(symbol_file_write(&subject, &file, files->symbols_fd, build_id));
 	CLEANUP(rewrite_deinit)
 	struct rewrite rewrite = {
 		.recording = &recording,
@@ -195,9 +221,8 @@ struct ilmap_error *ilmap_perf_rewrite(const struct ilmap *map, struct ilmap_res
 		.schedule = &schedule,
 		.symbols = {.pid = subject.report.pid,
 			    .path = files->symbols_path,
-			    .build_id = identity.build_id,
+			    .build_id = build_id,
 			    .build_id_size = BUILD_ID_SIZE},
-		.offset_bias = identity.code_offset - subject.code.items->address,
 	};
 	TRY(write_output(&rewrite, files->output_fd));
 	subject_report(&subject, report);

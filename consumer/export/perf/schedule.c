@@ -44,16 +44,17 @@ static struct ilmap_error *make_leases(struct subject *subject, struct schedule 
 		struct lease *last = i ? &schedule->leases.items[schedule->leases.count - 1] : NULL;
 		bool shared = lease.start < reach || (i + 1 < code->count && placement[1].address < lease.end);
 		lease.reach = reach = MAX_OF(reach, lease.end);
-		if (shared || lease.until != UINT64_MAX) {
+		if (shared) {
 			if (spare > INT64_MAX)
 				return error_new(ERROR_FORMAT,
 						 "the trace has code outside a process's addresses");
 			placement->address = ALIGN_UP(spare, PLACE_ALIGNMENT);
 			spare = placement_end(placement);
-		} else if (last && !last->from && lease.start - last->end < MIN_RUN_GAP) {
-			last->reach = last->end = lease.end;
-			continue;
-		} else {
+		} else if (lease.until == UINT64_MAX) {
+			if (last && !last->from && lease.start - last->end < MIN_RUN_GAP) {
+				last->reach = last->end = lease.end;
+				continue;
+			}
 			lease.from = 0;
 		}
 		lease.address = placement->address;

@@ -1,8 +1,8 @@
 // Which part of the symbol file perf must find at each of the process's addresses, at each time.
 //
-// One file serves every lifetime of an address. Code that kept its address to the end lies there in the file
-// too, and is mapped in long runs. Other code gets a place of its own past the end, and a mapping for its
-// lifetime.
+// One file serves every lifetime of an address. Code that had its address to itself lies there in the file too,
+// and other code gets a place past the end. Code that stayed to the end in an address of its own is mapped in
+// long runs, and other code for its lifetime.
 #pragma once
 
 #include "base/sort.h"

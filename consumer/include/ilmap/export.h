@@ -31,11 +31,14 @@ struct ilmap_export_options {
 struct ilmap_perf_options {
 	size_t size;
 	uint32_t threads;
-	/** The process's id in perf.data. 0 finds it by the addresses of its code, also across pid namespaces.
+	/**
+	 * The process's id in the trace or in perf.data, which differ across pid namespaces; or 0. It is needed
+	 * only where several fit, since perf.data is searched for the addresses of the trace's code.
 	 */
-	uint32_t perf_pid;
+	uint32_t pid;
 	const struct ilmap_process *process; /**< As in ilmap_export_options. */
 	struct ilmap_monitor monitor;	     /**< Progress counts bytes of perf.data. */
+	const char *method; /**< Names only the versions that match, as in ilmap_version_matches. */
 };
 
 /** What was written. Set `size` before the call. */
