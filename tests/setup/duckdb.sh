@@ -13,5 +13,5 @@ work=$(mktemp -d "$tools/download.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 
 micromamba create --quiet --yes --always-copy --prefix "$work/duckdb" --override-channels --channel conda-forge \
-	duckdb-cli=1.5
+	duckdb-cli=1.5.1
 mv "$work/duckdb" "$tools"
