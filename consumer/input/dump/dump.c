@@ -48,6 +48,8 @@ static void document_deinit(struct document *document)
 	array_deinit(&reader->links);
 	array_deinit(&reader->entries);
 	array_deinit(&reader->lines);
+	array_deinit(&reader->call_lines);
+	array_deinit(&reader->row_lines);
 	array_deinit(&reader->nodes);
 	array_deinit(&reader->inline_rows);
 	text_decoder_deinit(&document->decoder);

@@ -19,9 +19,15 @@ struct module_link {
 
 struct node_record {
 	struct ilmap_inline_node node;
+	struct ilmap_line line;
 	uint32_t module;
 	uint64_t module_id;
 	bool has_module;
+};
+
+struct lines {
+	struct ilmap_line *items;
+	size_t count, capacity;
 };
 
 struct dump_reader {
@@ -32,7 +38,7 @@ struct dump_reader {
 
 	// The lists of the version that is being read.
 	ARRAY(struct ilmap_entry) entries;
-	ARRAY(struct ilmap_line) lines;
+	struct lines lines, call_lines, row_lines;
 	ARRAY(struct node_record) nodes;
 	ARRAY(struct ilmap_inline_row) inline_rows;
 	uint32_t last_row_end;

@@ -28,6 +28,16 @@ struct row_record {
 	struct ilmap_line line;
 };
 
+struct inline_row_record {
+	struct ilmap_inline_row row;
+	struct ilmap_line line;
+};
+
+#define LINE_FIELDS(record)                                                                                    \
+	FIELD("file", AS_STRING(read_file), NULLABLE, record, line.file),                                      \
+		FIELD("line", AS_U32, NULLABLE, record, line.line),                                            \
+		FIELD("column", AS_U32, NULLABLE, record, line.column)
+
 // Row after row names the same file, which is then stored once.
 static void read_file(struct field_reader *fields, UNUSED const struct field *field, void *member)
 {
@@ -45,9 +55,7 @@ static bool read_row(struct field_reader *fields)
 		FIELD("start", AS_U32, REQUIRED, struct row_record, row.start),
 		FIELD("end", AS_U32, REQUIRED, struct row_record, row.end),
 		FIELD("il", AS_I32, REQUIRED, struct row_record, row.il),
-		[ROW_FILE] = FIELD("file", AS_STRING(read_file), NULLABLE, struct row_record, line.file),
-		FIELD("line", AS_U32, NULLABLE, struct row_record, line.line),
-		FIELD("column", AS_U32, NULLABLE, struct row_record, line.column),
+		[ROW_FILE] = LINE_FIELDS(struct row_record),
 	};
 	struct dump_reader *reader = dump_reader_of(fields);
 	struct row_record record = {0};
@@ -85,6 +93,7 @@ static bool read_node(struct field_reader *fields)
 		FIELD("call_il", AS_U32, NULLABLE, struct node_record, node.call_il),
 		FIELD("type", AS_TEXT, NULLABLE, struct node_record, node.type),
 		FIELD("name", AS_TEXT, NULLABLE, struct node_record, node.name),
+		LINE_FIELDS(struct node_record),
 	};
 	struct dump_reader *reader = dump_reader_of(fields);
 	struct node_record record = {.node = {.parent = ILMAP_NONE, .call_il = ILMAP_NONE},
@@ -93,19 +102,21 @@ static bool read_node(struct field_reader *fields)
 		return true;
 	if (record.node.parent != ILMAP_NONE && record.node.parent >= reader->nodes.count)
 		refuse(fields, "an inline node does not come after its parent");
-	return ARRAY_PUSH(&reader->nodes, record);
+	return ARRAY_PUSH(&reader->nodes, record) && ARRAY_PUSH(&reader->call_lines, record.line);
 }
 
 static bool read_inline_row(struct field_reader *fields)
 {
 	static const struct field table[] = {
-		FIELD("start", AS_U32, REQUIRED, struct ilmap_inline_row, native),
-		FIELD("il", AS_I32, REQUIRED, struct ilmap_inline_row, il),
-		FIELD("node", AS_U32, REQUIRED, struct ilmap_inline_row, node),
+		FIELD("start", AS_U32, REQUIRED, struct inline_row_record, row.native),
+		FIELD("il", AS_I32, REQUIRED, struct inline_row_record, row.il),
+		FIELD("node", AS_U32, REQUIRED, struct inline_row_record, row.node),
+		LINE_FIELDS(struct inline_row_record),
 	};
 	struct dump_reader *reader = dump_reader_of(fields);
-	struct ilmap_inline_row row;
-	return !READ_OBJECT(fields, table, &row) || ARRAY_PUSH(&reader->inline_rows, row);
+	struct inline_row_record record = {0};
+	return !READ_OBJECT(fields, table, &record) ||
+	       (ARRAY_PUSH(&reader->inline_rows, record.row) && ARRAY_PUSH(&reader->row_lines, record.line));
 }
 
 static void read_nodes(struct field_reader *fields, UNUSED const struct field *field, UNUSED void *member)
@@ -242,6 +253,16 @@ static bool keep_table(struct dump_reader *reader, struct version_record *record
 	       (record->version.table = KEEP(reader, table));
 }
 
+// Leaves `*ret` alone if none has a file.
+static bool keep_known_lines(struct dump_reader *reader, const struct lines *lines,
+			     const struct ilmap_line **ret)
+{
+	ARRAY_FOREACH (line, lines)
+		if (line->file)
+			return (*ret = KEEP_ITEMS(reader, *lines));
+	return true;
+}
+
 static bool keep_inlines(struct dump_reader *reader, struct version_record *record)
 {
 	struct ilmap_inline_node *nodes =
@@ -252,7 +273,8 @@ static bool keep_inlines(struct dump_reader *reader, struct version_record *reco
 		.node_count = (uint32_t)reader->nodes.count,
 		.row_count = (uint32_t)reader->inline_rows.count,
 	};
-	if (!nodes || !inlines.rows)
+	if (!nodes || !inlines.rows || !keep_known_lines(reader, &reader->call_lines, &inlines.call_lines) ||
+	    !keep_known_lines(reader, &reader->row_lines, &inlines.row_lines))
 		return false;
 	for (size_t i = 0; i < inlines.node_count; i++) {
 		const struct node_record *node = &reader->nodes.items[i];
@@ -296,6 +318,7 @@ static bool read_version(struct field_reader *fields, uint8_t flags)
 {
 	struct dump_reader *reader = dump_reader_of(fields);
 	reader->entries.count = reader->lines.count = reader->nodes.count = reader->inline_rows.count = 0;
+	reader->call_lines.count = reader->row_lines.count = 0;
 	struct version_record record = {
 		.version = {.seen_ns = ILMAP_NO_TIME,
 			    .unload_ns = ILMAP_NO_TIME,
