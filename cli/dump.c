@@ -12,7 +12,7 @@ static enum exit_status run(const struct invocation *invocation)
 	GUARD(session_deinit) struct session session = {0};
 	REQUIRE(output_open(&output, invocation, option_value(invocation, "output", NULL)));
 	REQUIRE(session_open_trace(&session, invocation));
-	if (option_given(invocation, "source") || option_given(invocation, "symbols"))
+	if (option_given(invocation, "source") || symbols_are_named(invocation))
 		REQUIRE(session_open_symbols(&session, invocation));
 	struct ilmap_dump_options options = {
 		.size = sizeof(options),
@@ -45,7 +45,7 @@ const struct command dump_command = {
 		(const struct command_option[]){
 			{"format", 0, "json|jsonl", "one document, or one code version per line"},
 			{"source", 0, NULL,
-			 "add lines and precompiled tables from PDBs and dlls; --symbols implies it"},
+			 "add lines and precompiled tables from PDBs and dlls; --symbols, --source-map and --il-map imply it"},
 			{"trace-name", 0, "NAME",
 			 "the \"trace\" of each jsonl record, in place of a digest of the trace's identity"},
 			{0},

@@ -123,6 +123,12 @@ enum exit_status session_open_symbols(struct session *session, const struct invo
 			    : STATUS_DONE;
 }
 
+bool symbols_are_named(const struct invocation *invocation)
+{
+	return option_given(invocation, "symbols") || option_given(invocation, "source-map") ||
+	       option_given(invocation, "il-map");
+}
+
 uint32_t option_threads(const struct invocation *invocation)
 {
 	int64_t threads = 0;

@@ -15,6 +15,8 @@ struct session {
 enum exit_status session_open_trace(struct session *session, const struct invocation *invocation);
 // Creates the symbols and, if there is a map, the resolver.
 enum exit_status session_open_symbols(struct session *session, const struct invocation *invocation);
+// Whether an option was given that has no use without them.
+bool symbols_are_named(const struct invocation *invocation);
 void session_deinit(struct session *session);
 
 // What --threads says, once the trace is open; 0 without it.

@@ -336,6 +336,11 @@ def test_filters():
     assert str(pid) in one_line(run("dump", SHOP, "--pid", pid + 1, status=1))
 
 
+def test_a_source_map_asks_for_source_lines():
+    version = dump(SHOP, "--method", "Cart.Add", "--source-map", "/src=/here")["code_versions"][0]
+    assert version["map"][0]["file"] == "/here/shop/Cart.cs"
+
+
 def test_jsonl_has_the_same_records_with_their_module_and_trace():
     whole = dump(SHOP)
     records = [json.loads(line) for line in run("dump", SHOP, "--format", "jsonl").stdout.splitlines()]

@@ -187,6 +187,7 @@ def test_a_far_name_suggests_nothing():
         ["Total", "--il", "1a"],
         ["Total", "--line", "Cart.cs"],
         ["--line", ":3"],
+        [""],
         ["Total", "--method", "Total"],
         ["Total", "--il", "1", "--line", "Cart.cs:3"],
     ],

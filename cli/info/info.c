@@ -6,7 +6,7 @@ static enum exit_status run_info(const struct invocation *invocation)
 {
 	GUARD(session_deinit) struct session session = {0};
 	REQUIRE(session_open_trace(&session, invocation));
-	if (option_given(invocation, "symbols"))
+	if (symbols_are_named(invocation))
 		REQUIRE(session_open_symbols(&session, invocation));
 	GUARD(summary_deinit) struct summary summary = {0};
 	REQUIRE(summary_init(&summary, &session, option_value(invocation, "method", NULL)));

@@ -70,7 +70,7 @@ static enum exit_status parse_options(struct question *question, const struct in
 	const char *method = option_value(invocation, "method", invocation->arguments[1]);
 	if (invocation->arguments[1] && method != invocation->arguments[1])
 		return usage_error(invocation, "give either METHOD or --method");
-	if (!method && !place)
+	if (method ? !*method : !place)
 		return usage_error(invocation, "name a method, or give --line");
 	question->pattern = (struct pattern){.text = method ?: "*", .with_generated = place};
 	question->wanted = il ? WANT_IL : place ? WANT_LINE : WANT_TABLES;
