@@ -4,7 +4,6 @@ import json
 import re
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -165,48 +164,75 @@ def test_documented_recipe(tracer, page):
     assert "Generated.Type0" in run("dump", tracer.home / reading.split()[-1]).stdout
 
 
-def follow(relay, session):
-    command = subprocess.Popen([ILMAP, "dump", relay.url(session)], stdout=subprocess.PIPE)
-    wait_for(lambda: relay.has_viewer(session))
-    return command
+class Viewer:
+    """`ilmap dump` of a live session."""
 
+    def __init__(self, tracer, relay, session):
+        self.tracer, self.relay, self.session = tracer, relay, session.name
+        self.command = subprocess.Popen([ILMAP, "dump", relay.url(self.session)], stdout=subprocess.PIPE)
+        wait_for(lambda: relay.has_viewer(self.session))
+        self.read_at_start = self.bytes_read()
 
-def result_of(command):
-    result = json.loads(command.communicate(timeout=60)[0])
-    assert command.returncode == 0
-    return result
+    def bytes_read(self):
+        return int(Path(f"/proc/{self.command.pid}/io").read_text().split()[1])
+
+    def wait_for_events(self, size=100):
+        """The command reads nothing but its worker's messages, each shorter than its event is on disk."""
+        wait_for(lambda: self.bytes_read() > self.read_at_start + size)
+
+    def catch_up(self):
+        """Gives what has been recorded so far, once a later event has reached the command."""
+        self.tracer.lttng("stop")
+        so_far, size = self.stored(), sum(file.stat().st_size for file in self.folder().rglob("code_*"))
+        self.tracer.lttng("start")
+        self.tracer.mono(self.tracer.compile_for_mono("emit"), size // 100, 0)
+        self.wait_for_events(size)
+        return so_far
+
+    def folder(self):
+        return next(self.relay.output.glob(f"*/{self.session}-*"))
+
+    def stored(self):
+        return dump(self.folder())
+
+    def result(self):
+        result = json.loads(self.command.communicate(timeout=60)[0])
+        assert self.command.returncode == 0
+        return result
 
 
 def test_live_session_until_its_end(tracer, relay):
-    exe = tracer.compile_for_mono("emit")
-    with tracer.session(*relay.create) as session:
-        command = follow(relay, session.name)
-        tracer.mono(exe, 300, 0)
-    live, stored = result_of(command), dump(next(relay.output.glob(f"*/{session.name}-*")))
-    assert ctf.tables(live) == ctf.tables(stored) and len(ctf.tables(live)) > 300
-    assert live["trace"]["events"] == stored["trace"]["events"] and live["trace"]["complete"]
+    """Hundreds of kinds of event are declared after the first have been read."""
+    with tracer.session(*relay.create, events="DotNETRuntime*") as session:
+        viewer = Viewer(tracer, relay, session)
+        tracer.mono(tracer.compile_for_mono("emit"), 300, 0)
+        viewer.wait_for_events()
+        tracer.coreclr("emit", 300, 0)
+    live, stored = viewer.result(), viewer.stored()
+    assert not live["diagnostics"] and live["trace"]["complete"]
+    assert ctf.tables(live) == ctf.tables(stored) and len(ctf.tables(live)) > 600
+    assert live["trace"]["events"] == stored["trace"]["events"]
 
 
 def test_live_session_with_pid_buffers_admits_a_possible_loss(tracer, relay):
-    exe = tracer.compile_for_mono("emit")
+    exe, module = tracer.compile_for_mono("emit"), tracer.install_module(tracer.home)
     with tracer.session(*relay.create, channel=["--buffers-pid", "--subbuf-size=1M"]) as session:
-        command = follow(relay, session.name)
-        tracer.mono(exe, 300, 0, 1000)
-    live, stored = result_of(command), dump(next(relay.output.glob(f"*/{session.name}-*")))
-    assert ctf.tables(live).items() <= ctf.tables(stored).items() and len(ctf.tables(stored)) > 300
-    assert "live_pid_buffers" in ctf.codes(live) and live["losses"]
+        viewer = Viewer(tracer, relay, session)
+        program = tracer.start_daemon("mono", "--profile=ilmap", exe, 300, 0, 600_000, LD_LIBRARY_PATH=module)
+        viewer.wait_for_events()
+    program.terminate()
+    live = viewer.result()
+    assert ctf.tables(live).items() <= ctf.tables(viewer.stored()).items()
+    assert "live_pid_buffers" in ctf.codes(live) and live["losses"] and live["trace"]["events"]
 
 
 def test_ctrl_c_still_writes_a_live_result(tracer, relay):
-    exe = tracer.compile_for_mono("emit")
     with tracer.session(*relay.create) as session:
-        command = follow(relay, session.name)
-        tracer.mono(exe, 300, 0)
-        tracer.lttng("stop")
-        stored = dump(next(relay.output.glob(f"*/{session.name}-*")))
-        time.sleep(1)  # Many periods of the live timer.
-        command.send_signal(signal.SIGINT)
-        assert ctf.tables(result_of(command)) == ctf.tables(stored)
+        viewer = Viewer(tracer, relay, session)
+        tracer.mono(tracer.compile_for_mono("emit"), 300, 0)
+        earlier = ctf.tables(viewer.catch_up())
+        viewer.command.send_signal(signal.SIGINT)
+        assert earlier.items() <= ctf.tables(viewer.result()).items() and len(earlier) > 300
 
 
 def test_live_session_that_does_not_exist(relay):
@@ -216,12 +242,13 @@ def test_live_session_that_does_not_exist(relay):
 
 
 def test_a_relay_that_dies_leaves_what_came_before(tracer):
-    exe, doomed = tracer.compile_for_mono("emit"), Relay(tracer)
+    doomed = Relay(tracer)
     with tracer.session(*doomed.create) as session:
-        command = follow(doomed, session.name)
-        tracer.mono(exe, 300, 0)
+        viewer = Viewer(tracer, doomed, session)
+        tracer.mono(tracer.compile_for_mono("emit"), 300, 0)
+        earlier = ctf.tables(viewer.catch_up())
         tracer.lttng("stop")
-        time.sleep(1)
         doomed.daemon.kill()
-        result = result_of(command)
-    assert len(ctf.tables(result)) > 300 and not result["trace"]["complete"]
+        result = viewer.result()
+    assert earlier.items() <= ctf.tables(result).items() and len(earlier) > 300
+    assert not result["trace"]["complete"]

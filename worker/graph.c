@@ -5,6 +5,7 @@
 
 #include "worker/messages.h"
 #include "worker/output.h"
+#include "worker/stored_values.h"
 
 enum {
 	LIVE_RETRY_MS = 50
@@ -81,6 +82,8 @@ static void add_sinks(bt_graph *graph, const bt_component_source *source, struct
 void read_trace(const char *input, bool live)
 {
 	struct translator translator = {.live = live};
+	if (live)
+		stored_values_reserve();
 	bt_graph *graph = bt_graph_create(0);
 	if (!graph)
 		fail(WIRE_CANNOT_OPEN);

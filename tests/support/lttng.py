@@ -80,11 +80,11 @@ class Tracer:
             daemon.wait()
         shutil.rmtree(self.home)
 
-    def start_daemon(self, program, *arguments):
+    def start_daemon(self, program, *arguments, **variables):
         self.daemons.append(
             subprocess.Popen(
-                [need(program), *arguments],
-                env=self.environment,
+                [need(program), *map(str, arguments)],
+                env={**self.environment, **variables},
                 cwd=self.home,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
