@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -44,7 +45,7 @@ static const struct {
 	{"inlines", ILMAP_COLLECT_INLINES},
 };
 
-static volatile sig_atomic_t pending_signal;
+static volatile sig_atomic_t pending_signal, command_group;
 
 static void on_stop_signal(int number)
 {
@@ -59,8 +60,33 @@ static void on_write_signal(int number)
 
 static void handle(int number, void (*handler)(int))
 {
-	struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
+	struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART | SA_NODEFER};
 	sigaction(number, &action, NULL);
+}
+
+// What `nohup` or a shell has set to be ignored stays so.
+static void handle_unless_ignored(int number, void (*handler)(int))
+{
+	struct sigaction before;
+	if (!sigaction(number, NULL, &before) && before.sa_handler != SIG_IGN)
+		handle(number, handler);
+}
+
+static void pass_to_command(int number)
+{
+	int saved_errno = errno;
+	if (command_group)
+		kill(-command_group, number);
+	errno = saved_errno;
+}
+
+static void on_suspend(int number)
+{
+	pass_to_command(number);
+	handle(number, SIG_DFL);
+	(void)raise(number);
+	handle(number, on_suspend);
+	pass_to_command(SIGCONT);
 }
 
 static void handle_signals(void)
@@ -68,11 +94,17 @@ static void handle_signals(void)
 	handle(SIGINT, on_stop_signal);
 	handle(SIGTERM, on_stop_signal);
 	handle(SIGQUIT, on_stop_signal);
-	struct sigaction hangup;
-	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) // As under nohup.
-		handle(SIGHUP, on_stop_signal);
+	handle_unless_ignored(SIGHUP, on_stop_signal);
+	handle_unless_ignored(SIGTSTP, on_suspend);
+	handle(SIGWINCH, pass_to_command);
 	handle(SIGPIPE, on_write_signal);
 	handle(SIGXFSZ, on_write_signal);
+}
+
+static void note_command_group(void *context, int32_t group)
+{
+	(void)context;
+	command_group = group;
 }
 
 static int stop_requested(void *context)
@@ -155,6 +187,7 @@ static enum exit_status run(const struct invocation *invocation)
 		.no_rundown = option_given(invocation, "no-rundown"),
 		.stop_requested = stop_requested,
 		.notice = show_notice,
+		.command_group = note_command_group,
 		.context = (void *)invocation,
 	};
 	int targets = !!options.command + !!options.pid + !!options.port;

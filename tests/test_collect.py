@@ -180,19 +180,44 @@ def on_terminal(processes, *arguments):
     return collector, master
 
 
-def test_ctrl_c_reaches_a_command_only_after_its_rundown(processes, service, trace):
-    collector, terminal = on_terminal(processes, "-o", trace, "--", *service, "sleep")
+@pytest.mark.parametrize("reads_terminal", [False, True])
+def test_ctrl_c_reaches_a_command_only_after_its_rundown(processes, service, trace, reads_terminal):
+    collector, terminal = on_terminal(processes, "-o", trace, "--", *service, *["sleep"][reads_terminal:])
     processes.await_ready(collector.stdout)
+    if reads_terminal:
+        os.write(terminal, b"late\n")
+        read_until(collector.stdout, "done")
     os.write(terminal, b"\x03")
     finish(collector, 128 + signal.SIGINT)
     assert has_rundown(whole(trace))
 
 
-def test_command_can_read_the_terminal(processes, service, trace):
-    collector, terminal = on_terminal(processes, "-o", trace, "--", *service)
-    processes.await_ready(collector.stdout)
-    os.write(terminal, b"exit 5\n")
-    finish(collector, 5)
+def is_stopped(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "T"
+
+
+@pytest.mark.parametrize("then", [signal.SIGCONT, signal.SIGKILL])
+def test_ctrl_z_holds_the_command_only_as_long_as_the_collector(processes, service, trace, then):
+    collector = processes.collect("-o", trace, "--", *service, preexec_fn=os.setpgrp)
+    target = processes.await_ready(collector.stdout)
+    collector.send_signal(signal.SIGTSTP)
+    wait_until(lambda: is_stopped(target) and is_stopped(collector.pid))
+    collector.send_signal(then)
+    tell(collector, "late")
+
+
+def test_dotnet_run_records_the_program_and_not_the_sdk(processes, service, trace, tmp_path):
+    framework = "net" + dotnet.framework().name.rpartition(".")[0]
+    (tmp_path / "app.csproj").write_text(
+        f"""<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup>
+        <TargetFramework>{framework}</TargetFramework><OutputType>Exe</OutputType>
+        <RunCommand>{service[0]}</RunCommand><RunArguments>{service[1]}</RunArguments>
+        </PropertyGroup></Project>"""
+    )
+    command = [service[0], "run", "--no-build", "--", "exit 6"]
+    quiet = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_NOLOGO": "1"}
+    assert "warning" not in finish(processes.collect("-o", trace, "--", *command, cwd=tmp_path, env=quiet), 6)
+    assert mapped(whole(trace), "Early")
 
 
 def test_duration_ends_the_recording_but_not_the_command(processes, service, trace):
@@ -324,11 +349,17 @@ def test_rotation_keeps_the_last_files_of_this_run_and_all_of_earlier_runs(proce
         "ticks 100000",
         "exit 0",
     )
-    finish(collector)
+    assert "removed" in finish(collector)
     first, *kept = sorted(trace.parent.glob("app.*"))
     assert first == crash and crash.read_text() == "the last crash"
     assert len(kept) == 2 and kept[0].name > "app.0009.nettrace"
     assert all(whole(file)["trace"]["events"] > 0 and file.stat().st_size <= 201 * 1024 for file in kept)
+
+
+def test_device_cannot_rotate(tmp_path):
+    (tmp_path / "device").symlink_to(os.devnull)
+    refusal = run("collect", "--max-size", "1M", "-o", tmp_path / "device", "--", "true", status=1).stderr
+    assert "cannot rotate" in refusal
 
 
 def test_listing_shows_live_runtimes_only(processes, service):

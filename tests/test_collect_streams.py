@@ -72,10 +72,10 @@ def stand_in(tmp_path):
         yield lambda *options: StandIn(processes, tmp_path, *options)
 
 
-def rundown(lost_at_end=0):
+def rundown(lost_at_end=0, padding=0):
     trace = Trace()
     trace.rundown(EARLY, [(0, 0)], time=5000)
-    trace.event(RUNDOWN, 146)
+    trace.event(RUNDOWN, 146, bytes(padding))
     trace.lose(lost_at_end)
     return trace.bytes()
 
@@ -107,6 +107,22 @@ def test_rotation_keeps_every_sample_stack_and_loss_once(stand_in, seed):
     assert len(files) > 3 and depths == Counter(len(event.stack) for event in trace.events)
     assert sum(dump(file)["trace"]["lost_events"] for file in files) == sum(trace.sequences.values()) - len(
         trace.events
+    )
+
+
+@pytest.mark.parametrize("pointer_size", [4, 8])
+def test_rotation_keeps_every_address(stand_in, pointer_size):
+    rng, trace = random.Random(0), Trace(pointer_size=pointer_size)
+    for _ in range(1000):
+        sample(
+            trace, *(rng.getrandbits(rng.randrange(8 * pointer_size)) + 1 for _ in range(rng.randrange(1, 9)))
+        )
+    runtime = stand_in("--no-rundown", "--max-size", "16K", "--max-files", 0)
+    live, rest = runtime.start(trace.bytes(events_per_block=50))
+    live.sendall(rest)
+    files = runtime.finish(live)
+    assert len(files) > 1 and sum((Counter(folded(file)) for file in files), Counter()) == Counter(
+        tuple(f"[unknown] ({address:#x})" for address in reversed(event.stack)) for event in trace.events
     )
 
 
@@ -153,6 +169,32 @@ def test_traceevent_reads_events_that_came_during_a_rundown(stand_in, list_event
     samples_read = [(time, thread) for time, _, thread, event_id, _ in theirs["events"] if event_id == 0]
     assert samples_read == [(event.time, event.thread) for event in trace.events]
     assert folded(file) == {("Shop.Cart.Early (IL_0000)",): len(trace.events)}
+
+
+def test_rotation_never_parts_a_sample_from_another_threads_load(stand_in):
+    trace = Trace()
+    for batch in range(8):
+        method = Method(0x2000 + 0x100 * batch, method_id=2 + batch, name=f"M{batch}")
+        sample(trace, 0x1001, sorted=True)
+        trace.load(method, [(0, 0)], thread=2)
+        for _ in range(497):
+            sample(trace, method.start + 1)
+        trace.events[-500:] = sorted(trace.events[-500:], key=lambda event: event.thread)
+    size, large_rundown = 32 * 1024, rundown(padding=8 * 1024)
+    runtime = stand_in("--max-size", size)
+    live, rest = runtime.start(trace.bytes(events_per_block=50))
+    runtime.run_down(large_rundown)
+    read_until(runtime.collector.stderr, "recording process")
+    live.sendall(rest[:-1])
+    runtime.run_down(rundown())
+    read_until(runtime.collector.stderr, "finished")
+    files = runtime.finish(live)
+    stacks = sum((Counter(folded(file)) for file in files), Counter())
+    assert len(files) == 2 and files[0].stat().st_size + len(large_rundown) <= size  # Room to close it.
+    assert stacks == {
+        ("Shop.Cart.Early (IL_0000)",): 8,
+        **{(f"Shop.Cart.M{i} (IL_0000)",): 497 for i in range(8)},
+    }
 
 
 def test_rotation_whose_rundown_is_cut_goes_on_in_the_old_file(stand_in):

@@ -234,6 +234,16 @@ def test_unknown_frames_and_missing_stacks_stay_visible():
     assert re.search(r"^ +2 +50.0% +0.0% +2 +50.0% +App.Work$", profile(trace).decode(), re.M)
 
 
+def test_top_shows_weight_without_an_offset_and_costly_calls():
+    trace = Trace()
+    trace.load(MAIN, [(-1, 0), (7, 0x10), (9, 0x20)])
+    trace.load(WORK, ROWS)
+    for stack in [(0x1001,)] * 3 + [(0x1011,)] * 2 + [(0x2001, 0x1021)]:
+        sample(trace, *stack)
+    rows = r"App.Main\n +3 .* \(no IL offset\)\n +2 .* IL_0007\n +0 .* 1 .* IL_0009\n"
+    assert re.search(rows, profile(trace).decode())
+
+
 def test_tiers_are_apart_on_request():
     trace = two_methods()
     trace.load(replace(WORK, start=0x3000, flags=TIER1, native_version=1), ROWS)

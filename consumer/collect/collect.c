@@ -59,9 +59,11 @@ static struct ilmap_error *error_no_runtime(const struct collector *collector)
 	if (collector->stop_requests || !collector->options.command)
 		return error_new(ERROR_CANCELLED,
 				 "stopped before any .NET runtime connected, so nothing was recorded");
+	if (collector->sdk_folder)
+		return error_new(ERROR_UNSUPPORTED, "nothing was recorded: the SDK started no .NET program");
 	return error_new(ERROR_UNSUPPORTED,
 			 "nothing was recorded: %s is not a .NET program, or has diagnostics off "
-			 "(DOTNET_EnableDiagnostics=0), or ended before its runtime started",
+			 "(DOTNET_EnableDiagnostics=0), or ended before its runtime connected",
 			 collector->options.command[0]);
 }
 
@@ -72,14 +74,18 @@ static struct ilmap_error *find_target(struct collector *collector)
 		attach_to(collector, (pid_t)options->pid);
 		return process_require_socket(collector->pid, &collector->socket);
 	}
-	TRY(options->port ? listen_at(collector, options->port)
-			  : keeper_start(&collector->keeper, options->command,
-					 options->events & ILMAP_COLLECT_INLINES, &collector->port));
+	if (options->port) {
+		TRY(listen_at(collector, options->port));
+	} else {
+		TRY(keeper_start(&collector->keeper, options->command, options->events & ILMAP_COLLECT_INLINES,
+				 &collector->port));
+		notify_group(options, collector->keeper.command);
+	}
 	for (int64_t socket_seen_ns = 0; !collector->has_target;) {
 		if (collector->stop_requests || collector->keeper.ended)
 			return error_no_runtime(collector);
 		TRY(collector_pump(collector, -1));
-		if (options->command && !collector->has_target)
+		if (options->command && !collector->has_target && !collector->sdk_folder)
 			attach_if_portless(collector, &socket_seen_ns);
 	}
 	return NULL;

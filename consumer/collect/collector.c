@@ -47,18 +47,32 @@ static struct ilmap_error *read_stream(struct collector *collector, enum session
 	return ended ? collector_close_stream(collector, kind) : NULL;
 }
 
-// The first runtime to call is the target, unless it is a stranger to the command.
+// Whoever records `dotnet run` means the program, and not the SDK that builds and starts it.
+static bool is_launching(struct collector *collector, pid_t pid)
+{
+	const char *folder = collector->has_target ? NULL : process_launching_sdk(&collector->arena, pid);
+	if (folder)
+		collector->sdk_folder = folder;
+	return folder || (collector->sdk_folder && process_runs_from(pid, collector->sdk_folder));
+}
+
+// The first runtime to call is the target, unless it is a stranger to the command or only launches it.
 static void serve_port(struct collector *collector)
 {
 	struct ipc_advertise runtime;
 	int fd = port_accept(&collector->port, &runtime);
 	if (fd < 0)
 		return;
-	if (!collector->has_target &&
-	    (!collector->options.command || process_descends_from(socket_peer(fd), collector->keeper.pid))) {
+	pid_t pid = socket_peer(fd);
+	bool is_candidate = !collector->options.command || process_descends_from(pid, collector->keeper.pid);
+	if (is_candidate && is_launching(collector, pid)) {
+		port_release(&collector->port, fd, &runtime);
+		return;
+	}
+	if (!collector->has_target && is_candidate) {
 		collector->has_target = true;
 		collector->target = runtime;
-		collector->pid = socket_peer(fd);
+		collector->pid = pid;
 	}
 	if (collector->has_target && memcmp(runtime.cookie, collector->target.cookie, IPC_COOKIE_SIZE) == 0) {
 		closep(&collector->next_connection);
@@ -108,5 +122,8 @@ struct ilmap_error *collector_pump(struct collector *collector, int fd)
 	}
 	if (wanted[PORT].revents)
 		serve_port(collector);
-	return wanted[KEEPER].revents ? keeper_read_status(&collector->keeper) : NULL;
+	if (!wanted[KEEPER].revents)
+		return NULL;
+	notify_group(&collector->options, 0);
+	return keeper_read_status(&collector->keeper);
 }

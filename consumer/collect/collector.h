@@ -29,6 +29,7 @@ struct collector {
 	struct ipc_advertise target;
 	pid_t pid; // In this namespace; 0 is unknown.
 	int next_connection;
+	const char *sdk_folder; // Once a launcher such as `dotnet run` has called.
 
 	unsigned stop_requests;
 	int stop_signal;

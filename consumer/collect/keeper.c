@@ -1,7 +1,6 @@
 #include "consumer/collect/keeper.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -24,7 +23,7 @@ enum {
 	SHELL_CANNOT_RUN = 126,
 	SHELL_NOT_FOUND = 127,
 	SHELL_SIGNALLED = 128,
-	TERMINAL_RETRY_MS = 100,
+	REAP_RETRY_MS = 100,
 	FOLDER_MODE = 0711,
 	SOCKET_MODE = 0666,
 	MAX_FOLDER_LENGTH = 80, // Leaves room for the rest of a socket address.
@@ -45,13 +44,13 @@ struct charge {
 	char folder[MAX_FOLDER_LENGTH + sizeof(FOLDER_NAME)];
 	char socket[MAX_FOLDER_LENGTH + sizeof(FOLDER_NAME SOCKET_NAME)];
 	struct port *port;
-	int channel, terminal;
-	pid_t collector_group, pid;
+	int channel;
+	pid_t pid; // Of the command, until it has ended.
 	sigset_t collector_mask;
-	bool wants_terminal;
 };
 
 // From here to keep() runs in a fork of what may be a threaded program, so it neither allocates nor locks.
+// _Fork, unlike fork, runs none of that program's pthread_atfork handlers.
 
 static void become_command(const struct charge *charge, int errors)
 {
@@ -75,7 +74,7 @@ static int spawn(struct charge *charge)
 	int errors[2];
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, errors))
 		return errno;
-	charge->pid = fork();
+	charge->pid = _Fork();
 	if (charge->pid == 0)
 		become_command(charge, errors[1]);
 	int number = charge->pid < 0 ? errno : 0, from_child;
@@ -102,41 +101,18 @@ static void close_all_but(int first, int second)
 	}
 }
 
-static bool pass_terminal(const struct charge *charge, pid_t from, pid_t to)
-{
-	return tcgetpgrp(charge->terminal) == from && !tcsetpgrp(charge->terminal, to);
-}
-
-// The shell sees only the collector, so Ctrl-Z on a command that has the terminal must stop that too.
-static void on_stop(struct charge *charge, int signal_number)
-{
-	bool suspended =
-		signal_number == SIGTSTP && pass_terminal(charge, charge->pid, charge->collector_group);
-	if (suspended) {
-		kill(-charge->collector_group, SIGTSTP);
-		poll(NULL, 0, TERMINAL_RETRY_MS);
-	}
-	charge->wants_terminal = suspended || signal_number == SIGTTIN || signal_number == SIGTTOU;
-}
-
 // False when no descendant is left.
 static bool reap(struct charge *charge)
 {
 	struct report report = {.status = -1};
 	pid_t child;
-	for (int status; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
-		if (child != charge->pid)
-			continue;
-		if (WIFSTOPPED(status))
-			on_stop(charge, WSTOPSIG(status));
-		else
+	for (int status; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
+		if (child == charge->pid)
 			report.status =
 				WIFEXITED(status) ? WEXITSTATUS(status) : SHELL_SIGNALLED + WTERMSIG(status);
 	}
 	report.has_descendants = child == 0;
 	if (report.status >= 0) {
-		pass_terminal(charge, charge->pid, charge->collector_group);
-		charge->wants_terminal = false;
 		charge->pid = -1;
 		socket_send(charge->channel, &report, sizeof(report));
 	}
@@ -149,21 +125,20 @@ static void watch(struct charge *charge)
 	sigemptyset(&children);
 	sigaddset(&children, SIGCHLD);
 	int changes = signalfd(-1, &children, SFD_NONBLOCK);
-	charge->terminal = open("/dev/tty", O_RDWR | O_NOCTTY);
 	for (bool alone = false; reap(charge);) {
-		if (charge->wants_terminal &&
-		    (alone || pass_terminal(charge, charge->collector_group, charge->pid))) {
-			kill(-charge->pid, SIGCONT);
-			charge->wants_terminal = false;
-		}
 		struct pollfd wanted[] = {{.fd = changes, .events = POLLIN},
 					  {.fd = alone ? charge->port->fd : charge->channel, .events = POLLIN}};
-		poll(wanted, COUNT_OF(wanted), charge->wants_terminal || changes < 0 ? TERMINAL_RETRY_MS : -1);
+		poll(wanted, COUNT_OF(wanted), changes < 0 ? REAP_RETRY_MS : -1);
 		struct signalfd_siginfo change;
 		while (read(changes, &change, sizeof(change)) > 0)
 			continue;
 		// The collector never writes, so the channel is readable only once it has let go.
-		alone |= wanted[1].revents != 0;
+		if (!alone && wanted[1].revents) {
+			alone = true;
+			// It may have been killed while Ctrl-Z held both.
+			if (charge->pid > 0)
+				kill(-charge->pid, SIGCONT);
+		}
 		if (alone)
 			port_release_waiting(charge->port);
 	}
@@ -177,7 +152,7 @@ static void remove_port(const struct charge *charge)
 
 __attribute__((noreturn)) static void keep(struct charge *charge)
 {
-	setpgid(0, 0);
+	setsid();
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	prctl(PR_SET_NAME, "ilmap-keeper");
 	(void)signal(SIGCHLD, SIG_DFL);
@@ -246,7 +221,7 @@ static struct ilmap_error *fork_keeper(struct keeper *keeper, struct charge *cha
 	sigset_t all;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &charge->collector_mask);
-	keeper->pid = fork();
+	keeper->pid = _Fork();
 	if (keeper->pid == 0)
 		keep(charge);
 	struct ilmap_error *err = keeper->pid < 0 ? error_from_errno("cannot start a process") : NULL;
@@ -266,7 +241,7 @@ static struct ilmap_error *read_report(struct keeper *keeper, struct report *ret
 struct ilmap_error *keeper_start(struct keeper *keeper, char *const *command, bool inlines, struct port *port)
 {
 	CLEANUP(arena_deinit) struct arena arena = {0};
-	struct charge charge = {.command = command, .port = port, .collector_group = getpgrp()};
+	struct charge charge = {.command = command, .port = port};
 	TRY(create_port(&arena, &charge, inlines));
 	struct ilmap_error *err = fork_keeper(keeper, &charge);
 	if (err) {

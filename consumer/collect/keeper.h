@@ -2,8 +2,8 @@
 // the command lives. Every runtime among them inherits the order to wait at the port, so once the collector has
 // finished, or was killed, the keeper resumes them.
 //
-// The command has its own process group, or Ctrl-C would end it before its rundown. The keeper hands it the
-// terminal when it asks for it.
+// Both are in a session of their own. There the command can read an inherited terminal, yet Ctrl-C, which would
+// end it before its rundown, goes to the collector alone.
 #pragma once
 
 #include "base/error.h"

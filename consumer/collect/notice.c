@@ -15,3 +15,9 @@ void notify(const struct ilmap_collect_options *options, enum ilmap_notice kind,
 	va_end(arguments);
 	options->notice(options->context, kind, message);
 }
+
+void notify_group(const struct ilmap_collect_options *options, int32_t group)
+{
+	if (options->command_group)
+		options->command_group(options->context, group);
+}

@@ -77,6 +77,37 @@ bool process_descends_from(pid_t pid, pid_t ancestor)
 	return pid > 0;
 }
 
+// Gives the length of the words, each of which ends in a NUL, as does an empty one after them.
+static size_t read_command_line(pid_t pid, char words[PATH_MAX])
+{
+	char path[PROC_PATH_SIZE];
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
+	CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd >= 0 ? read(fd, words, PATH_MAX - 2) : 0;
+	size_t length = size > 0 ? (size_t)size : 0;
+	words[length] = words[length + 1] = '\0';
+	return length;
+}
+
+const char *process_launching_sdk(struct arena *arena, pid_t pid)
+{
+	char path[PROC_PATH_SIZE], program[PATH_MAX] = "", words[PATH_MAX];
+	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+	if (readlink(path, program, sizeof(program) - 1) < 0 || !text_ends_with(program, "/dotnet"))
+		return NULL;
+	read_command_line(pid, words);
+	const char *verb = words + strlen(words) + 1;
+	if (strcmp(verb, "run") != 0 && strcmp(verb, "test") != 0 && !text_ends_with(verb, ".cs"))
+		return NULL;
+	return arena_printf(arena, "%.*ssdk/", (int)(path_base_name(program) - program), program);
+}
+
+bool process_runs_from(pid_t pid, const char *folder)
+{
+	CLEANUP(freep) char *word = PROC_FIND(pid, "cmdline", '\0', folder);
+	return word;
+}
+
 struct ilmap_error *error_other_user(pid_t pid)
 {
 	struct ilmap_error *err = error_new(
@@ -187,16 +218,12 @@ static void report_runtime(const char *name, void (*found)(void *, uint32_t, con
 	// A process that was killed leaves its socket behind.
 	if (!ipc_parse_socket_name(name, &pid, &key) || !start_time((pid_t)pid, &started) || started != key)
 		return;
-	char path[PROC_PATH_SIZE], words[PATH_MAX];
-	snprintf(path, sizeof(path), "/proc/%u/cmdline", pid);
-	CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t size = fd >= 0 ? read(fd, words, sizeof(words)) : 0;
-	size_t length = size > 0 ? (size_t)size - 1 : 0;
-	for (size_t i = 0; i < length; i++) {
+	char words[PATH_MAX];
+	size_t length = read_command_line((pid_t)pid, words);
+	for (size_t i = 0; i + 1 < length; i++) {
 		if (!words[i])
 			words[i] = ' ';
 	}
-	words[length] = '\0';
 	found(context, pid, words);
 }
 

@@ -29,6 +29,8 @@ struct recording {
 	struct sheet current, previous; // The second is open only while the first awaits its rundown.
 	uint64_t previous_end;		// Where the previous file stood when the current one began.
 	uint64_t rotate_at;
+	uint64_t batch_offset; // Where the latest batch began in the live stream.
+	uint64_t rundown_size; // Of the latest.
 	bool joined_late, warned_of_size, failed;
 	ARRAY(char *) finished_paths; // Of the files that may have to be removed, oldest first.
 };
@@ -63,21 +65,24 @@ static struct cursor header_of(const struct recording *recording)
 	return cursor_over(recording->header.items, recording->header.count);
 }
 
-static void plan_rotation(struct recording *recording)
+// Any file may be the last, so it leaves room for a closing rundown like the latest one. `overhead` is what it
+// holds that does not count as its live events.
+static void plan_rotation(struct recording *recording, uint64_t overhead)
 {
-	uint64_t limit = recording->options->max_size, size = sheet_size(&recording->current);
-	recording->rotate_at = MAX_OF(limit, size + limit / LIVE_SHARE_DIVISOR);
+	uint64_t limit = recording->options->max_size;
+	recording->rotate_at =
+		MAX_OF(limit - MIN_OF(limit, recording->rundown_size), overhead + limit / LIVE_SHARE_DIVISOR);
 }
 
 static void warn_if_oversized(struct recording *recording)
 {
-	uint64_t limit = recording->options->max_size;
-	if (!limit || recording->rotate_at == limit || recording->warned_of_size)
+	uint64_t limit = recording->options->max_size, needed = recording->rotate_at + recording->rundown_size;
+	if (!limit || needed <= limit || recording->warned_of_size)
 		return;
 	recording->warned_of_size = true;
 	notify(recording->options, ILMAP_NOTICE_WARNING,
-	       "a file has %llu KiB by the end of its rundown, so files will pass the size limit",
-	       (unsigned long long)(sheet_size(&recording->current) / KIB));
+	       "a rundown takes %llu KiB, so files can pass the size limit; make it three times that or more",
+	       (unsigned long long)(recording->rundown_size / KIB));
 }
 
 // Ends the previous file where the current one began, and removes the oldest if there are too many.
@@ -93,7 +98,10 @@ static struct ilmap_error *retire_previous(struct recording *recording)
 			return error_no_memory();
 		file->path = NULL;
 		if (paths->count >= recording->options->max_files) {
-			unlink(paths->items[0]);
+			if (!unlink(paths->items[0]))
+				notify(recording->options, ILMAP_NOTICE_PROGRESS,
+				       "removed %s, to keep the last %u files", paths->items[0],
+				       recording->options->max_files);
 			free(paths->items[0]);
 			memmove(paths->items, paths->items + 1, --paths->count * sizeof(*paths->items));
 		}
@@ -114,20 +122,37 @@ static struct ilmap_error *rotate(struct recording *recording)
 	next = (struct trace_file){.fd = -1};
 	TRY(splice_init(&current->splice, header_of(recording), recording->previous.splice.latest_ticks,
 			&recording->history));
-	plan_rotation(recording);
+	plan_rotation(recording, sheet_size(current));
 	if (recording->options->no_rundown)
 		return retire_previous(recording);
 	splice_await_rundown(&current->splice);
 	return NULL;
 }
 
+// A runtime sends its events in batches, and within one thread by thread. A file that ended inside a batch
+// could lack the load of a method that another of its threads ran. Without rundowns no file stands alone
+// anyway.
+static bool rotation_is_due(struct recording *recording, const struct block *block)
+{
+	const struct splice *splice = &recording->current.splice;
+	if (block->state != BLOCK_WHOLE || !history_may_cut_before(&recording->history, block))
+		return false;
+	uint64_t until_next_chance = cursor_left(&block->body);
+	if (!recording->options->no_rundown) {
+		if (!splice_is_between_batches(splice, block))
+			return false;
+		until_next_chance = MAX_OF(until_next_chance, block->offset - recording->batch_offset);
+		recording->batch_offset = block->offset;
+	}
+	return !splice->awaits_rundown && splice->has_live_events &&
+	       sheet_size(&recording->current) + until_next_chance > recording->rotate_at;
+}
+
 static struct ilmap_error *add_live_block(struct recording *recording, const struct block *block)
 {
 	struct sheet *current = &recording->current;
 	bool rotates = recording->options->max_size;
-	if (rotates && !current->splice.awaits_rundown && block->state == BLOCK_WHOLE &&
-	    sheet_size(current) + cursor_left(&block->body) > recording->rotate_at &&
-	    current->splice.has_live_events && history_may_cut_before(&recording->history, block))
+	if (rotates && rotation_is_due(recording, block))
 		TRY(rotate(recording));
 	TRY(splice_add_live(&current->splice, block));
 	if (is_open(&recording->previous))
@@ -136,8 +161,9 @@ static struct ilmap_error *add_live_block(struct recording *recording, const str
 }
 
 static struct ilmap_error *begin_first_file(struct recording *recording, struct cursor header,
-					    uint64_t start_ticks)
+					    const struct trace_facts *facts)
 {
+	recording->history.stacks.narrow = facts->pointer_size == sizeof(uint32_t);
 	if (!ARRAY_APPEND(&recording->header, header.pos, cursor_left(&header)))
 		return error_no_memory();
 	CLEANUP(freep) char *kept = NULL;
@@ -145,8 +171,8 @@ static struct ilmap_error *begin_first_file(struct recording *recording, struct 
 	if (kept)
 		notify(recording->options, ILMAP_NOTICE_WARNING, "%s held an unfinished trace, which is now %s",
 		       recording->options->output, kept);
-	TRY(splice_init(&recording->current.splice, header, start_ticks, NULL));
-	plan_rotation(recording);
+	TRY(splice_init(&recording->current.splice, header, facts->start_ticks, NULL));
+	plan_rotation(recording, 0);
 	if (recording->joined_late)
 		splice_await_rundown(&recording->current.splice);
 	return NULL;
@@ -162,9 +188,8 @@ static struct ilmap_error *read_header(struct recording *recording, enum session
 	if (c.overrun)
 		return NULL;
 	*position = (size_t)(c.pos - piece.bytes);
-	return kind == SESSION_LIVE
-		       ? begin_first_file(recording, cursor_over(piece.bytes, *position), facts.start_ticks)
-		       : NULL;
+	return kind == SESSION_LIVE ? begin_first_file(recording, cursor_over(piece.bytes, *position), &facts)
+				    : NULL;
 }
 
 // Nothing follows the end tag, which a reader of files cannot assume.
@@ -216,6 +241,8 @@ static struct ilmap_error *end_rundown(struct recording *recording)
 {
 	struct session_stream *stream = &recording->streams[SESSION_RUNDOWN];
 	bool complete = stream->complete;
+	if (complete)
+		recording->rundown_size = stream->offset;
 	*stream = (struct session_stream){.pending = {stream->pending.items, 0, stream->pending.capacity}};
 	recording->current.splice.awaits_rundown = false;
 	if (is_open(&recording->previous) && !complete) {
@@ -224,7 +251,8 @@ static struct ilmap_error *end_rundown(struct recording *recording)
 		recording->current = recording->previous;
 		recording->previous = (struct sheet){.file.fd = -1};
 	}
-	plan_rotation(recording);
+	// A rundown that failed is not tried again at once.
+	plan_rotation(recording, complete ? recording->rundown_size : sheet_size(&recording->current));
 	if (complete)
 		warn_if_oversized(recording);
 	return is_open(&recording->previous) ? retire_previous(recording) : NULL;

@@ -83,6 +83,9 @@ static struct ilmap_error *highest_number(const char *path, unsigned long *ret)
 
 struct ilmap_error *trace_file_create_numbered(struct trace_file *file, const char *path)
 {
+	struct stat status;
+	if (!stat(path, &status) && !S_ISREG(status.st_mode))
+		return error_new(ERROR_ARGUMENT, "%s is not a regular file, so it cannot rotate", path);
 	unsigned long number = 0;
 	TRY(highest_number(path, &number));
 	const char *extension = split_name(path).extension;

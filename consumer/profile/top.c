@@ -8,6 +8,7 @@
 enum {
 	DEFAULT_ROWS = 20,
 	LINES_PER_METHOD = 5,
+	NOTABLE_SHARE_DIVISOR = 10,
 };
 
 struct row {
@@ -162,13 +163,14 @@ static void write_summary(struct top *top)
 		     top->show_external ? "  External" : "", WEIGHT_WIDTH, "Total", "");
 }
 
-static void write_line(struct top *top, const struct row *line)
+static void write_line(struct top *top, const struct row *line, bool alone)
 {
 	const struct report *report = top->report;
 	CLEANUP(writer_deinit) struct writer place = {0};
 	write_frame_place(&place, report, report_frame(report, line->frame));
-	if (!place.bytes.count)
+	if (!place.bytes.count && alone)
 		return;
+	write_text(&place, place.bytes.count ? "" : "(no IL offset)");
 	write_bytes(&place, "", 1);
 	top->w.failed |= place.failed;
 	write_numbers(top, line);
@@ -204,8 +206,11 @@ static bool write_methods(struct top *top)
 	for (size_t i = 0; i < line_count; i++) {
 		const struct row *line = &top->lines[lines[i].value];
 		uint32_t name = report_frame(report, line->frame)->name;
-		// A method that has weight of its own shows where that is. Any other shows its costliest calls.
-		if (hot[name].count < LINES_PER_METHOD && (line->self || !top->methods[name].self))
+		// A method shows where its own weight is, and then its costliest calls.
+		const struct row *method = &top->methods[name];
+		bool notable =
+			line->self || !method->self || line->total > method->total / NOTABLE_SHARE_DIVISOR;
+		if (notable && hot[name].count < LINES_PER_METHOD)
 			hot[name].rows[hot[name].count++] = line;
 	}
 	size_t shown = row_limit(top, method_count);
@@ -215,7 +220,7 @@ static bool write_methods(struct top *top)
 		write_escaped(&top->w, report_text(report, name));
 		write_text(&top->w, "\n");
 		for (size_t j = 0; j < hot[name].count; j++)
-			write_line(top, hot[name].rows[j]);
+			write_line(top, hot[name].rows[j], hot[name].count == 1);
 	}
 	if (shown < method_count)
 		write_format(&top->w, "and %zu more methods\n", method_count - shown);

@@ -14,13 +14,6 @@ enum {
 	PLAIN_ACTIVITY_OFFSET = 44,
 };
 
-static const char *const block_names[] = {
-	[BLOCK_EVENTS] = "EventBlock",
-	[BLOCK_METADATA] = "MetadataBlock",
-	[BLOCK_STACKS] = "StackBlock",
-	[BLOCK_SEQUENCE_POINT] = "SPBlock",
-};
-
 size_t block_begin(struct block_writer *out, enum block_kind kind)
 {
 	struct writer *w = &out->w;
@@ -28,8 +21,8 @@ size_t block_begin(struct block_writer *out, enum block_kind kind)
 	write_bytes(w, tags, sizeof(tags));
 	write_u32(w, BLOCK_VERSION);
 	write_u32(w, BLOCK_VERSION); // The oldest reader.
-	write_u32(w, (uint32_t)strlen(block_names[kind]));
-	write_text(w, block_names[kind]);
+	write_u32(w, (uint32_t)strlen(block_name(kind)));
+	write_text(w, block_name(kind));
 	write_u8(w, TAG_END_OBJECT);
 	out->size_field = w->bytes.count;
 	write_u32(w, 0);

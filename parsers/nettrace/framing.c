@@ -43,7 +43,7 @@ struct ilmap_error *frame_header(struct piece piece,
 	return NULL;
 }
 
-static enum block_kind kind_of(const struct object_type *type)
+const char *block_name(enum block_kind kind)
 {
 	static const char *const names[] = {
 		[BLOCK_EVENTS] = "EventBlock",
@@ -51,8 +51,13 @@ static enum block_kind kind_of(const struct object_type *type)
 		[BLOCK_STACKS] = "StackBlock",
 		[BLOCK_SEQUENCE_POINT] = "SPBlock",
 	};
-	for (enum block_kind kind = BLOCK_EVENTS; kind < COUNT_OF(names); kind++) {
-		if (object_type_is(type, names[kind]))
+	return names[kind];
+}
+
+static enum block_kind kind_of(const struct object_type *type)
+{
+	for (enum block_kind kind = BLOCK_EVENTS; kind <= BLOCK_SEQUENCE_POINT; kind++) {
+		if (object_type_is(type, block_name(kind)))
 			return kind;
 	}
 	return BLOCK_UNKNOWN;

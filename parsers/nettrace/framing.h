@@ -34,6 +34,9 @@ enum block_kind {
 	BLOCK_NEXT_TRACE, // The end, directly followed by another trace.
 };
 
+// In versions 4 and 5, which have the kinds from BLOCK_EVENTS to BLOCK_SEQUENCE_POINT.
+const char *block_name(enum block_kind kind);
+
 enum block_state {
 	BLOCK_WHOLE,
 	BLOCK_CUT,	// The input ends inside it.

@@ -38,7 +38,7 @@ static bool add_events(struct history *history, struct cursor body)
 // A sequence point lists every thread that lives, so the others can be forgotten.
 static bool add_point(struct history *history, struct cursor body)
 {
-	stacks_clear(&history->stacks);
+	packed_stacks_clear(&history->stacks);
 	cursor_take(&body, sizeof(uint64_t) + sizeof(uint32_t));
 	for (struct last_sequence *thread = history->threads; thread; thread = thread->hh.next)
 		thread->listed = false;
@@ -56,10 +56,8 @@ static bool add_point(struct history *history, struct cursor body)
 
 struct ilmap_error *history_add(struct history *history, const struct block *block)
 {
-	bool sound = true;
-	if (block->kind == BLOCK_STACKS)
-		return stacks_read_block(&history->stacks, block->body, &sound);
 	bool added = block->kind == BLOCK_METADATA	   ? add_metadata(history, block->body)
+		     : block->kind == BLOCK_STACKS	   ? packed_stacks_add(&history->stacks, block->body)
 		     : block->kind == BLOCK_EVENTS	   ? add_events(history, block->body)
 		     : block->kind == BLOCK_SEQUENCE_POINT ? add_point(history, block->body)
 							   : true;
@@ -78,6 +76,6 @@ bool history_may_cut_before(const struct history *history, const struct block *b
 void history_deinit(struct history *history)
 {
 	array_deinit(&history->metadata);
-	stacks_deinit(&history->stacks);
+	packed_stacks_deinit(&history->stacks);
 	HASH_DESTROY(history->threads, free);
 }

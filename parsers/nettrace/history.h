@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "parsers/nettrace/framing.h"
-#include "parsers/nettrace/stacks.h"
+#include "parsers/nettrace/packed_stacks.h"
 
 struct last_sequence {
 	uint64_t key; // The capture thread.
@@ -13,8 +13,8 @@ struct last_sequence {
 };
 
 struct history {
-	struct bytes metadata;	   // The body of each block, after its size as 32 bits.
-	struct stack_table stacks; // Since the last sequence point.
+	struct bytes metadata;	     // The body of each block, after its size as 32 bits.
+	struct packed_stacks stacks; // Since the last sequence point.
 	struct last_sequence *threads;
 	uint32_t map_metadata_id;
 	bool in_rundown; // The closing one.

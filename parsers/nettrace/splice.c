@@ -14,19 +14,19 @@ static struct ilmap_error *check(const struct splice *splice)
 	return splice->out.w.failed ? error_no_memory() : NULL;
 }
 
-// NULL for a stack that the history lacks. The runtime numbers them consecutively.
+// NULL for a stack that the history lacks.
 static uint32_t *stack_slot(const struct splice *splice, uint32_t id)
 {
-	const struct stack_table *table = &splice->history->stacks;
-	size_t index = table->stacks.count ? id - table->stacks.items[0].file_id : 0;
-	return index < splice->stack_ids.count && index < table->stacks.count ? &splice->stack_ids.items[index]
-									      : NULL;
+	const struct packed_stacks *stacks = &splice->history->stacks;
+	size_t index = id - stacks->first_id;
+	return index < MIN_OF(splice->stack_ids.count, stacks->starts.count) ? &splice->stack_ids.items[index]
+									     : NULL;
 }
 
 static void write_stacks_used(struct splice *splice, struct event_block events)
 {
-	const struct stack_table *table = &splice->history->stacks;
-	while (splice->stack_ids.count < table->stacks.count && !splice->out.w.failed)
+	const struct packed_stacks *stacks = &splice->history->stacks;
+	while (splice->stack_ids.count < stacks->starts.count && !splice->out.w.failed)
 		splice->out.w.failed = !ARRAY_PUSH(&splice->stack_ids, 0);
 	uint32_t before = splice->stacks_written;
 	size_t body = 0;
@@ -40,10 +40,7 @@ static void write_stacks_used(struct splice *splice, struct event_block events)
 			write_u32(&splice->out.w, 0);
 		}
 		*slot = ++splice->stacks_written;
-		const struct file_stack *stack = &table->stacks.items[slot - splice->stack_ids.items];
-		write_u32(&splice->out.w, (uint32_t)stack->size);
-		if (stack->size)
-			write_bytes(&splice->out.w, table->bytes.items + stack->offset, stack->size);
+		packed_stacks_write(stacks, (size_t)(slot - splice->stack_ids.items), &splice->out.w);
 	}
 	if (splice->stacks_written == before)
 		return;
@@ -151,6 +148,13 @@ struct ilmap_error *splice_add_live(struct splice *splice, const struct block *b
 		write_point(splice, ticks, cursor_at(body, sizeof(uint32_t)));
 	}
 	return check(splice);
+}
+
+bool splice_is_between_batches(const struct splice *splice, const struct block *next)
+{
+	struct event_block events = event_block_open(next->body);
+	struct event_header first = {0};
+	return event_block_next(&events, &first) && first.sorted && first.ticks >= splice->latest_ticks;
 }
 
 void splice_await_rundown(struct splice *splice)

@@ -30,6 +30,8 @@ void splice_deinit(struct splice *splice);
 
 // Blocks may be cut: their whole events are kept.
 struct ilmap_error *splice_add_live(struct splice *splice, const struct block *block);
+// Whether no live event so far is later than any from this block of events on.
+bool splice_is_between_batches(const struct splice *splice, const struct block *next);
 void splice_await_rundown(struct splice *splice);
 struct ilmap_error *splice_add_rundown(struct splice *splice, const struct block *block);
 // Writes all that comes before the end tag.

@@ -22,9 +22,10 @@ enum ilmap_notice {
 struct ilmap_collect_options {
 	size_t size;
 	/**
-	 * Started with the caller's streams, in a process group of its own, and waited for even after the
-	 * recording has ended. Ends in NULL. Its parent is a small child of the caller that resumes runtimes
-	 * that nobody records. That child stays, for the caller to reap, while descendants outlive the command.
+	 * Started with the caller's streams, in a new session, and waited for even after the recording has
+	 * ended. Ends in NULL. Its parent is a fork of the caller that resumes runtimes that nobody records.
+	 * That makes only async-signal-safe calls, so the caller may have threads. It is reaped here, unless
+	 * descendants outlive the command: then it stays as long as they do, and is the caller's to reap.
 	 */
 	char *const *command;
 	uint32_t pid;
@@ -54,6 +55,11 @@ struct ilmap_collect_options {
 	int (*stop_requested)(void *context);
 	/** One line for the user. It may quote a path, so escape it for a terminal. May be NULL. */
 	void (*notice)(void *context, enum ilmap_notice kind, const char *message);
+	/**
+	 * Told the command's process group when it starts, and 0 when it has ended. A terminal's signals, such
+	 * as SIGTSTP and SIGWINCH, reach that group only if the caller passes them on. May be NULL.
+	 */
+	void (*command_group)(void *context, int32_t group);
 	void *context;
 };
 
