@@ -179,9 +179,11 @@ def test_a_cold_part_is_its_own_record_and_leaves_the_map_to_its_body():
     assert columns(trace, "cold") == [(None,), (True,)]
 
 
-def test_a_map_at_the_cap_ends_in_an_empty_row():
+# On Windows the instance is often 9, which is also Mono's.
+@pytest.mark.parametrize("instance", [0, 9])
+def test_a_map_at_the_cap_ends_in_an_empty_row(instance):
     trace = Trace()
-    trace.load(Method(0x1000, size=20000), [(il, 2 * il) for il in range(7000)])
+    trace.load(Method(0x1000, size=20000, instance=instance), [(il or -2, 2 * il) for il in range(7000)])
     ((status, rows),) = columns(trace, "map_status", "map")
     assert (status, len(rows), rows[-1]) == ("capped", 7000, {"start": 13998, "end": 13998, "il": 6999})
     assert [a["region"] for a in lookup_in(trace, [0x1000 + 13997, 0x1000 + 13998])] == ["il", "past_cap"]
@@ -225,6 +227,45 @@ def test_a_reused_module_id_is_another_module():
         trace.module(path=path, how="unload", collectible=True)
     assert [m["assembly"] for m in dump(trace.bytes())["modules"]] == ["a", "b", "b"]
     assert columns(trace, "module", "unload_reason") == [(index, "module_unload") for index in range(3)]
+
+
+def test_lost_events_never_give_code_the_module_of_another():
+    trace = Trace()
+    trace.module(path="/app/first.dll", collectible=True)
+    trace.load(FIRST)
+    trace.lose(4)  # The unload of that module, and the load of another with its id.
+    trace.load(Method(0x2000, method_id=0x101))
+    trace.lose(4)
+    trace.module(path="/app/third.dll", collectible=True)
+    trace.load(Method(0x3000, method_id=0x102))
+    assert columns(trace, "module") == [(0,), (None,), (1,)]
+
+
+def test_code_that_a_whole_rundown_lacks_is_not_of_the_module_that_it_names():
+    trace, later = Trace(), Method(0x2000, method_id=0x101)
+    trace.load(FIRST)
+    trace.load(later)
+    trace.rundown(later)
+    trace.module(how="rundown", collectible=True)
+    trace.event(RUNDOWN, 146)
+    assert columns(trace, "module") == [(None,), (0,)]
+
+
+def test_code_from_before_the_core_librarys_load_outlasts_a_loss():
+    trace = Trace()
+    trace.load(FIRST)
+    trace.lose(1)
+    trace.module(path=CORELIB)
+    trace.rundown(FIRST)
+    assert columns(trace, "module", "unload_ns") == [(0, None)]
+
+
+@pytest.mark.parametrize("name, certain", [("IL_STUB_PInvoke", True), ("InvokeStub_Cart.Total", False)])
+def test_only_a_stub_that_can_be_freed_needs_its_load(name, certain, tmp_path):
+    trace = Trace()
+    trace.rundown(dataclasses.replace(EMITTED, name=name))
+    (tmp_path / "trace").write_bytes(trace.bytes())
+    assert lookup(tmp_path / "trace", [hex(EMITTED.start)])[0]["certain"] == certain
 
 
 def test_a_rundown_gives_its_methods_to_the_module_that_it_names():

@@ -1,13 +1,21 @@
 #include "consumer/tables/doubt.h"
 
+#include "base/text.h"
 #include "consumer/options.h"
 #include "consumer/tables/index.h"
 #include "consumer/tables/tables.h"
 
+// Other stubs are dynamic methods, but these stay as long as their module does.
+static bool is_interop_stub(const struct ilmap_version *version)
+{
+	return version->name && text_starts_with(version->name, "IL_STUB_");
+}
+
 // Only code that the runtime can free ever gives up its address.
 static bool is_transient(const struct ilmap_version *version)
 {
-	return version->kind == ILMAP_KIND_DYNAMIC || version->kind == ILMAP_KIND_STUB ||
+	return version->kind == ILMAP_KIND_DYNAMIC ||
+	       (version->kind == ILMAP_KIND_STUB && !is_interop_stub(version)) ||
 	       version->module->collectible == ILMAP_YES ||
 	       (version->end != ILMAP_END_NONE && version->end != ILMAP_END_EXIT);
 }
@@ -15,8 +23,8 @@ static bool is_transient(const struct ilmap_version *version)
 // For code that is not known to be transient.
 static bool is_proven_permanent(const struct ilmap_version *version)
 {
-	return version->kind != ILMAP_KIND_JIT || version->module->collectible == ILMAP_NO ||
-	       (version->flags & ILMAP_VERSION_IN_RUNDOWN);
+	return version->kind == ILMAP_KIND_PRECOMPILED || version->kind == ILMAP_KIND_HELPER ||
+	       version->module->collectible == ILMAP_NO || (version->flags & ILMAP_VERSION_IN_RUNDOWN);
 }
 
 // The time in which a lost event could make the answer wrong.

@@ -34,6 +34,16 @@ struct ilmap_error *tables_finish(struct ilmap *map, uint32_t pid);
 __attribute__((format(printf, 3, 0))) struct ilmap_error *tables_warn(struct ilmap *map, const char *code,
 								      const char *format, va_list arguments);
 
+// For a module that no event describes.
+static inline struct ilmap_module module_stand_in(const struct ilmap_process *process, uint64_t id)
+{
+	return (struct ilmap_module){.index = ILMAP_NONE,
+				     .process = process,
+				     .id = id,
+				     .load_ns = ILMAP_NO_TIME,
+				     .unload_ns = ILMAP_NO_TIME};
+}
+
 // What ilmap_table_row gives, for loops over millions of rows.
 static inline struct ilmap_row table_row(const struct ilmap_table *table, uint32_t code_size, size_t index)
 {

@@ -46,7 +46,7 @@ static inline struct clr_meaning clr_meaning(enum provider provider, uint32_t id
 	return id < EVENT_ID_LIMIT ? clr_meanings[provider][id] : (struct clr_meaning){CLR_OTHER, CLR_LOAD};
 }
 
-// The ClrInstanceID of Mono.
+// The ClrInstanceID of Mono. It proves nothing alone: on Windows, CoreCLR and .NET Framework often have it too.
 enum {
 	CLR_INSTANCE_MONO = 9
 };

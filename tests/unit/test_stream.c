@@ -261,6 +261,7 @@ static void an_endless_stream_takes_flat_memory(void **state UNUSED)
 	array_deinit(&out.block);
 	assert_null(version_of(stream, (uint64_t)2 * METHODS));
 	assert_int_equal(map->trace.orphan_maps, 0);
+	assert_true(map->trace.filtered);
 }
 
 static void a_stream_of_something_else_fails_and_stays_failed(void **state UNUSED)

@@ -32,7 +32,7 @@ enum ilmap_doubt {
 	ILMAP_DOUBT_LOAD_UNKNOWN, /**< The trace does not say when this code took it. */
 	ILMAP_DOUBT_EVENTS_LOST,
 	ILMAP_DOUBT_TRACE_CUT,
-	ILMAP_DOUBT_FILTERED, /**< The dump leaves out other methods. */
+	ILMAP_DOUBT_FILTERED, /**< The dump leaves out other methods, or the stream has forgotten some. */
 };
 
 enum {

@@ -12,7 +12,7 @@ struct ilmap_trace {
 	const char *format; /**< "nettrace", "netperf", "etl" or "ctf"; a dump keeps that of its trace. */
 	uint32_t format_version;
 	bool complete; /**< The input was neither cut nor damaged. */
-	bool filtered; /**< A dump that was written for some methods only. */
+	bool filtered; /**< Code is left out: by a dump of some methods only, or a stream that forgot it. */
 	uint64_t events, lost_events, map_events, orphan_maps;
 	int64_t start_utc_ns; /**< Since 1970, or ILMAP_NO_TIME. */
 	uint64_t start_ticks,

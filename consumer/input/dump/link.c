@@ -52,13 +52,7 @@ static struct ilmap_error *find_stand_in(struct ilmap *map, struct stand_in **ta
 	struct stand_in_key key = {link->reference.process, link->reference.module_id};
 	struct stand_in *entry = HASH_GET_OR_ADD(*table, key);
 	if (entry && !entry->module) {
-		struct ilmap_module module = {
-			.index = ILMAP_NONE,
-			.process = process,
-			.id = key.id,
-			.load_ns = ILMAP_NO_TIME,
-			.unload_ns = ILMAP_NO_TIME,
-		};
+		struct ilmap_module module = module_stand_in(process, key.id);
 		entry->module = arena_copy(&map->arena, &module, sizeof(module));
 	}
 	return entry && (*link->target = entry->module) ? NULL : error_no_memory();

@@ -139,7 +139,9 @@ static void move_by_id(struct join *join, struct move *move, int64_t before)
 // Comes last, since the other steps find a moved version by its old index.
 static void relist(struct ilmap *map, struct ilmap_version *const *moved)
 {
+	size_t count = map->versions.count;
 	ARRAY_KEEP_IF(&map->versions, version, (*version = moved[(*version)->index]));
+	map->trace.filtered |= map->versions.count < count;
 	for (size_t i = 0; i < map->versions.count; i++)
 		map->versions.items[i]->index = (uint32_t)i;
 	ARRAY_KEEP_IF(&map->modules, module, module_record_of(*module)->moved);

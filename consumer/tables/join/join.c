@@ -3,6 +3,7 @@
 #include "consumer/tables/index.h"
 #include "consumer/tables/join/inlines.h"
 #include "consumer/tables/join/modules.h"
+#include "consumer/tables/join/owners.h"
 #include "consumer/tables/join/pairing.h"
 #include "consumer/tables/join/processes.h"
 #include "consumer/tables/join/sketches.h"
@@ -289,6 +290,7 @@ struct ilmap_error *join_finish(struct join *join)
 	if (join->options.tap)
 		join->options.tap->sample_interval_ns = facts->sample_interval_ns;
 	TRY(report_gaps(join));
+	TRY(owners_check(join));
 	drop_state(join);
 	return tables_finish(map, join->options.pid);
 }

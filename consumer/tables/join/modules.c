@@ -22,15 +22,10 @@ static struct module_record *begin_module(struct join *join, const struct event 
 	struct module_record *record = ARENA_NEW(&join->map->code, struct module_record, 1);
 	if (!record)
 		return NULL;
-	*record = (struct module_record){.seen_ns = event->record->time};
-	record->module = (struct ilmap_module){
-		.index = ILMAP_NONE,
-		.process = &event->process->process,
-		.id = entry->key.id,
-		.runtime_instance = entry->key.instance,
-		.load_ns = ILMAP_NO_TIME,
-		.unload_ns = ILMAP_NO_TIME,
-	};
+	*record = (struct module_record){.module = module_stand_in(&event->process->process, entry->key.id),
+					 .seen_ns = event->record->time};
+	record->module.runtime_instance = entry->key.instance;
+	join->module_ids_reused |= entry->record && is_described(entry->record);
 	return entry->record = record;
 }
 
@@ -96,6 +91,12 @@ static bool is_other_file(const struct ilmap_module *a, const struct ilmap_modul
 	return strcmp(a->path, b->path) != 0 || (*a->pdb_id && *b->pdb_id && strcmp(a->pdb_id, b->pdb_id) != 0);
 }
 
+static bool is_core_library(const char *path)
+{
+	const char *name = path_base_name(path);
+	return strcasecmp(name, "System.Private.CoreLib.dll") == 0 || strcasecmp(name, "mscorlib.dll") == 0;
+}
+
 // Whether an event tells of a later module than the one that has the id.
 static bool is_successor(const struct join *join, const struct event *event, const struct module_record *record,
 			 const struct ilmap_module *described)
@@ -104,8 +105,10 @@ static bool is_successor(const struct join *join, const struct event *event, con
 		return true;
 	if (event->occasion != CLR_LOAD)
 		return false;
+	// The core library is the first owner of its id, and some of its code is compiled before its load
+	// event.
 	return is_closed(record) || record->module.load_ns != ILMAP_NO_TIME ||
-	       lost_since(join, record->seen_ns);
+	       (lost_since(join, record->seen_ns) && !is_core_library(described->path));
 }
 
 static struct ilmap_error *adopt(struct join *join, struct ilmap_module *module,
@@ -153,12 +156,6 @@ static struct ilmap_error *meet(struct join *join, const struct event *event, st
 		free(entry);
 	}
 	return NULL;
-}
-
-static bool is_core_library(const char *path)
-{
-	const char *name = path_base_name(path);
-	return strcasecmp(name, "System.Private.CoreLib.dll") == 0 || strcasecmp(name, "mscorlib.dll") == 0;
 }
 
 struct ilmap_error *module_event(struct join *join, const struct event *event)

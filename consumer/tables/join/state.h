@@ -163,7 +163,7 @@ struct join {
 	struct text_cache *texts;
 	ARRAY(struct sort_item) sort_space;
 	ARRAY(struct held_calls) held_calls;
-	bool has_inlines;
+	bool has_inlines, module_ids_reused;
 	size_t size_after_forgetting;
 	struct body *recent_bodies[RECENT_BODIES];
 };

@@ -120,10 +120,16 @@ void version_complete(struct ilmap_version *version, const struct event *event, 
 	}
 }
 
+// Every other runtime starts a map with its prolog, and Mono has no such markers.
+static bool is_from_mono(const struct clr_map *map)
+{
+	return map->instance == CLR_INSTANCE_MONO && (int32_t)load_u32(map->il_offsets) >= 0;
+}
+
 // MonoVM sends this where it has no table.
 static bool is_placeholder(const struct clr_map *map, const struct ilmap_version *version)
 {
-	return map->instance == CLR_INSTANCE_MONO && map->count == 1 && load_u32(map->il_offsets) == 0 &&
+	return is_from_mono(map) && map->count == 1 && load_u32(map->il_offsets) == 0 &&
 	       load_u32(map->native_offsets) == version->size;
 }
 
@@ -148,7 +154,7 @@ static struct ilmap_error *build_table(struct join *join, const struct clr_map *
 	*table = (struct ilmap_table){
 		.entries = entries,
 		.count = map->count,
-		.capped = map->count == CLR_MAP_CAP && map->instance != CLR_INSTANCE_MONO,
+		.capped = map->count == CLR_MAP_CAP && !is_from_mono(map),
 	};
 	*ret = table;
 	return NULL;
