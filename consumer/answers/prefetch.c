@@ -29,13 +29,11 @@ static inline void prefetch_bytes(const void *start, size_t size)
 // Where the index lists some version at the address, or NULL.
 static const struct ilmap_version *const *find_slot(const struct address_index *index, uint64_t address)
 {
-	ARRAY_FOREACH (process, &index->by_pid) {
-		ARRAY_FOREACH (run, &(*process)->runs) {
-			struct range_walk walk = range_walk_from(&run->tree, address);
-			struct version_list list;
-			if (range_walk_next(&walk, &list))
-				return &list.items[list.count - 1];
-		}
+	for (size_t i = 0; i < index->run_count; i++) {
+		struct range_walk walk = range_walk_from(&index->runs[i].tree, address);
+		struct version_list list;
+		if (range_walk_next(&walk, &list))
+			return &list.items[list.count - 1];
 	}
 	return NULL;
 }

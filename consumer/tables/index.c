@@ -12,13 +12,8 @@ struct address_index *index_create(void)
 
 void index_reset(struct address_index *index)
 {
-	ARRAY_FOREACH (process, &index->processes) {
-		ARRAY_FOREACH (run, &process->runs)
-			range_tree_deinit(&run->tree);
-		array_deinit(&process->runs);
-		array_deinit(&process->versions);
-	}
-	array_deinit(&index->processes);
+	while (index->run_count)
+		range_tree_deinit(&index->runs[--index->run_count].tree);
 	array_deinit(&index->by_pid);
 	array_deinit(&index->losses);
 	index->version_count = index->loss_count = 0;
@@ -36,60 +31,34 @@ void index_destroy(struct address_index *index)
 
 static bool add_versions(struct address_index *index, const struct ilmap *map)
 {
-	while (index->processes.count < map->processes.count) {
-		struct process_index added = {.process = map->processes.items[index->processes.count]};
-		if (!ARRAY_PUSH(&index->processes, added))
-			return false;
-	}
-	for (; index->version_count < map->versions.count; index->version_count++) {
-		const struct ilmap_version *version = map->versions.items[index->version_count];
-		struct process_index *process = &index->processes.items[version->module->process->index];
-		if (version->size && !ARRAY_PUSH(&process->versions, version))
-			return false;
-	}
-	return true;
-}
-
-static bool add_run(struct process_index *process)
-{
-	size_t first = process->indexed_count, end = process->versions.count;
+	size_t first = index->version_count, end = map->versions.count;
 	if (first == end)
 		return true;
-	while (process->runs.count) {
-		struct tree_run *last = &process->runs.items[process->runs.count - 1];
+	for (; index->run_count; index->run_count--) {
+		struct tree_run *last = &index->runs[index->run_count - 1];
 		if (first - last->first_version > 2 * (end - first))
 			break;
 		first = last->first_version;
 		range_tree_deinit(&last->tree);
-		process->runs.count--;
 	}
-	struct tree_run run = {.first_version = first};
-	if (!ARRAY_RESERVE(&process->runs, 1) ||
-	    !range_tree_init(&run.tree, process->versions.items + first, end - first))
-		return false;
-	process->runs.items[process->runs.count++] = run;
-	process->indexed_count = end;
-	return true;
+	struct tree_run *run = &index->runs[index->run_count++];
+	run->first_version = first;
+	index->version_count = end;
+	return range_tree_init(&run->tree, (const struct ilmap_version *const *)map->versions.items + first,
+			       end - first);
 }
 
-static int compare_processes(const void *left, const void *right)
+static bool add_processes(struct address_index *index, const struct ilmap *map)
 {
-	const struct ilmap_process *a = (*(const struct process_index *const *)left)->process;
-	const struct ilmap_process *b = (*(const struct process_index *const *)right)->process;
-	return a->pid != b->pid ? COMPARE(a->pid, b->pid) : COMPARE(a->index, b->index);
-}
-
-static bool index_processes(struct address_index *index)
-{
-	index->by_pid.count = 0;
-	ARRAY_FOREACH (process, &index->processes) {
-		if (!add_run(process) || (process->runs.count && !ARRAY_PUSH(&index->by_pid, process)))
+	if (index->by_pid.count == map->processes.count)
+		return true;
+	while (index->by_pid.count < map->processes.count) {
+		struct ilmap_process *process = map->processes.items[index->by_pid.count];
+		if (!ARRAY_PUSH(&index->by_pid,
+				(struct sort_item){.key = process_key(process), .pointer = process}))
 			return false;
 	}
-	if (index->by_pid.count)
-		qsort((void *)index->by_pid.items, index->by_pid.count, sizeof(const struct process_index *),
-		      compare_processes);
-	return true;
+	return sort_by_key(index->by_pid.items, index->by_pid.count);
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -125,7 +94,7 @@ struct ilmap_error *index_update(const struct ilmap *map)
 		return NULL;
 	pthread_mutex_lock(&index->building);
 	bool built = index->current ||
-		     (add_versions(index, map) && index_processes(index) && add_losses(index, map));
+		     (add_versions(index, map) && add_processes(index, map) && add_losses(index, map));
 	if (built)
 		index->current = true;
 	else

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "base/error.h"
+#include "base/sort.h"
 #include "consumer/tables/ranges.h"
 
 // A stream adds versions between lookups. Each addition makes a tree, and absorbs the earlier ones that are not
@@ -14,11 +15,9 @@ struct tree_run {
 	size_t first_version;
 };
 
-struct process_index {
-	const struct ilmap_process *process;
-	ARRAY(const struct ilmap_version *) versions;
-	size_t indexed_count;
-	ARRAY(struct tree_run) runs;
+// Each run is more than twice the next, and versions are counted in 32 bits.
+enum {
+	MAX_TREE_RUNS = 32
 };
 
 struct time_range {
@@ -29,8 +28,9 @@ struct address_index {
 	pthread_mutex_t building;
 	atomic_bool current;
 	size_t version_count;
-	ARRAY(struct process_index) processes;	    // As in the map.
-	ARRAY(const struct process_index *) by_pid; // Those with code; the lifetimes of a pid in time order.
+	size_t run_count;
+	struct tree_run runs[MAX_TREE_RUNS];
+	ARRAY(struct sort_item) by_pid; // Every process, by its process_key.
 	size_t loss_count;
 	ARRAY(struct time_range) losses; // Ascending and disjoint.
 };

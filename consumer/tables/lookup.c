@@ -7,13 +7,62 @@
 #include "consumer/tables/tables.h"
 
 enum {
-	PROCESSES_TO_LIST = 20
+	PROCESSES_TO_LIST = 20,
+	MAX_TREE_HEIGHT = 34,
 };
 
+#define NO_MORE_PIDS (UINT64_C(1) << 32)
+
 struct search {
+	const struct address_index *index;
 	uint64_t address;
 	int64_t time; // Or ILMAP_NO_TIME.
+	// Every version that ever had the address.
+	size_t list_count;
+	struct version_list lists[MAX_TREE_RUNS * MAX_TREE_HEIGHT];
 };
+
+// Of process_key, with both ends.
+struct key_range {
+	uint64_t first, last;
+};
+
+static void find_lists(struct search *search)
+{
+	search->list_count = 0;
+	for (size_t i = 0; i < search->index->run_count; i++) {
+		struct range_walk walk = range_walk_from(&search->index->runs[i].tree, search->address);
+		for (struct version_list list; range_walk_next(&walk, &list);)
+			search->lists[search->list_count++] = list;
+	}
+}
+
+static struct key_range keys_of_pid(uint64_t pid)
+{
+	return (struct key_range){.first = pid << 32, .last = pid << 32 | UINT32_MAX};
+}
+
+static inline struct version_list list_within(const struct search *search, size_t number, struct key_range keys)
+{
+	struct version_list list = search->lists[number];
+	if (search->index->by_pid.count == 1)
+		return list;
+	size_t first = PARTITION_POINT(i, list.count, process_key(list.items[i]->module->process) < keys.first);
+	size_t end = PARTITION_POINT(i, list.count, process_key(list.items[i]->module->process) <= keys.last);
+	return (struct version_list){.items = list.items + first, .count = end - first};
+}
+
+// Gives the lowest pid from `from` on that ever had the address.
+static uint64_t next_pid(const struct search *search, uint64_t from)
+{
+	uint64_t next = NO_MORE_PIDS;
+	for (size_t i = 0; i < search->list_count && from < NO_MORE_PIDS; i++) {
+		struct version_list list = list_within(search, i, (struct key_range){from << 32, UINT64_MAX});
+		if (list.count)
+			next = MIN_OF(next, (uint64_t)list.items[0]->module->process->pid);
+	}
+	return next;
+}
 
 static bool has_ended(const struct ilmap_version *version, int64_t time)
 {
@@ -48,35 +97,29 @@ static void add_candidates(struct ilmap_answer *answer, struct version_list list
 	}
 }
 
-// Adds every version that ever had the address.
-static void add_owners(const struct process_index *process, uint64_t address, struct ilmap_answer *answer)
+static void add_owners(const struct search *search, struct key_range keys, struct ilmap_answer *answer)
 {
-	ARRAY_FOREACH (run, &process->runs) {
-		struct range_walk walk = range_walk_from(&run->tree, address);
-		for (struct version_list list; range_walk_next(&walk, &list);)
-			add_candidates(answer, list);
-	}
+	for (size_t i = 0; i < search->list_count; i++)
+		add_candidates(answer, list_within(search, i, keys));
 }
 
 // The owners of an address follow one another in time, so only the two around the time can be the answer.
-static void find_owner_at(const struct process_index *process, struct search search,
-			  struct ilmap_answer *answer)
+static void find_owner_at(const struct search *search, struct key_range process, struct ilmap_answer *answer)
 {
 	const struct ilmap_version *before = NULL, *after = NULL;
 	size_t count = 0;
-	ARRAY_FOREACH (run, &process->runs) {
-		struct range_walk walk = range_walk_from(&run->tree, search.address);
-		for (struct version_list list; range_walk_next(&walk, &list); count += list.count) {
-			size_t seen = PARTITION_POINT(i, list.count, list.items[i]->seen_ns <= search.time);
-			if (seen && (!before || is_later(list.items[seen - 1], before)))
-				before = list.items[seen - 1];
-			if (seen < list.count && (!after || is_later(after, list.items[seen])))
-				after = list.items[seen];
-		}
+	for (size_t number = 0; number < search->list_count; number++) {
+		struct version_list list = list_within(search, number, process);
+		size_t seen = PARTITION_POINT(i, list.count, list.items[i]->seen_ns <= search->time);
+		if (seen && (!before || is_later(list.items[seen - 1], before)))
+			before = list.items[seen - 1];
+		if (seen < list.count && (!after || is_later(after, list.items[seen])))
+			after = list.items[seen];
+		count += list.count;
 	}
 	if (after && (after->flags & ILMAP_VERSION_LOAD_KNOWN))
 		after = NULL;
-	const struct ilmap_version *owner = before && !has_ended(before, search.time) ? before : after;
+	const struct ilmap_version *owner = before && !has_ended(before, search->time) ? before : after;
 	if (!owner)
 		return;
 	answer->version = owner;
@@ -84,39 +127,42 @@ static void find_owner_at(const struct process_index *process, struct search sea
 		answer->doubt = ILMAP_DOUBT_LOAD_UNKNOWN;
 	// A compiler may fold methods with equal code into one body, which then has all their names at once.
 	if (count > 1 && owner->kind == ILMAP_KIND_PRECOMPILED && owner->module->unload_ns == ILMAP_NO_TIME)
-		add_owners(process, search.address, answer);
+		add_owners(search, process, answer);
 }
 
-// Searches the lifetimes of one pid, which start at `first`, and gives the place after them.
-static size_t search_pid(const struct address_index *index, size_t first, struct search search,
-			 struct ilmap_answer *answer)
+static bool starts_by(const struct sort_item *item, struct key_range keys, int64_t time)
 {
-	const struct process_index *const *processes = index->by_pid.items + first;
-	size_t count = PARTITION_POINT(i, index->by_pid.count - first,
-				       processes[i]->process->pid == processes[0]->process->pid);
+	const struct ilmap_process *process = item->pointer;
+	return item->key < keys.first || (item->key <= keys.last && process->start_ns <= time);
+}
+
+static void search_pid(const struct search *search, uint64_t pid, struct ilmap_answer *answer)
+{
 	answer->version = NULL;
 	answer->doubt = ILMAP_CERTAIN;
 	answer->candidate_count = 0;
-	if (search.time != ILMAP_NO_TIME) {
-		size_t started = PARTITION_POINT(i, count, processes[i]->process->start_ns <= search.time);
-		if (started)
-			find_owner_at(processes[started - 1], search, answer);
-		return first + count;
+	struct key_range keys = keys_of_pid(pid);
+	if (search->time == ILMAP_NO_TIME) {
+		add_owners(search, keys, answer);
+		answer->version = answer->candidate_count ? answer->candidates[0] : NULL;
+		return;
 	}
-	for (size_t i = 0; i < count; i++)
-		add_owners(processes[i], search.address, answer);
-	if (answer->candidate_count)
-		answer->version = answer->candidates[0];
-	return first + count;
+	const struct sort_item *processes = search->index->by_pid.items;
+	size_t started =
+		PARTITION_POINT(i, search->index->by_pid.count, starts_by(&processes[i], keys, search->time));
+	uint64_t key = started ? processes[started - 1].key : 0;
+	if (started && key >= keys.first)
+		find_owner_at(search, (struct key_range){key, key}, answer);
 }
 
-static struct ilmap_error *several_processes(const struct address_index *index, struct search search)
+static struct ilmap_error *several_processes(const struct search *search)
 {
 	CLEANUP(writer_deinit) struct writer list = {0};
 	size_t listed = 0;
-	for (size_t next = 0; next < index->by_pid.count && listed < PROCESSES_TO_LIST;) {
+	for (uint64_t pid = next_pid(search, 0); pid != NO_MORE_PIDS && listed < PROCESSES_TO_LIST;
+	     pid = next_pid(search, pid + 1)) {
 		struct ilmap_answer answer;
-		next = search_pid(index, next, search, &answer);
+		search_pid(search, pid, &answer);
 		if (!answer.version)
 			continue;
 		const struct ilmap_process *process = answer.version->module->process;
@@ -127,20 +173,16 @@ static struct ilmap_error *several_processes(const struct address_index *index, 
 	if (list.failed)
 		return error_no_memory();
 	return error_new(ERROR_AMBIGUOUS, "several processes have code at 0x%" PRIx64 "; choose a pid of %.*s",
-			 search.address, (int)list.bytes.count, (char *)list.bytes.items);
+			 search->address, (int)list.bytes.count, (char *)list.bytes.items);
 }
 
-static struct ilmap_error *search_all(const struct address_index *index, struct search search,
-				      struct ilmap_answer *ret)
+static struct ilmap_error *search_all(const struct search *search, struct ilmap_answer *ret)
 {
-	size_t next = 0;
-	while (next < index->by_pid.count && !ret->version)
-		next = search_pid(index, next, search, ret);
-	while (next < index->by_pid.count) {
-		struct ilmap_answer other;
-		next = search_pid(index, next, search, &other);
-		if (other.version)
-			return several_processes(index, search);
+	for (uint64_t pid = next_pid(search, 0); pid != NO_MORE_PIDS; pid = next_pid(search, pid + 1)) {
+		struct ilmap_answer other, *answer = ret->version ? &other : ret;
+		search_pid(search, pid, answer);
+		if (answer == &other && other.version)
+			return several_processes(search);
 	}
 	return NULL;
 }
@@ -150,23 +192,25 @@ struct ilmap_error *ilmap_lookup(const struct ilmap *map, const struct ilmap_que
 {
 	TRY(index_update(map));
 	const struct address_index *index = map->index;
-	struct search search = {
-		.address = query->address - ((query->flags & ILMAP_QUERY_RETURN_ADDRESS) != 0),
-		.time = query->flags & ILMAP_QUERY_TIME ? MAX_OF(query->time_ns, ILMAP_NO_TIME + 1)
-							: ILMAP_NO_TIME,
-	};
+	struct search search; // Too large to zero.
+	search.index = index;
+	search.address = query->address - ((query->flags & ILMAP_QUERY_RETURN_ADDRESS) != 0);
+	search.time =
+		query->flags & ILMAP_QUERY_TIME ? MAX_OF(query->time_ns, ILMAP_NO_TIME + 1) : ILMAP_NO_TIME;
+	find_lists(&search);
 	ret->version = NULL;
 	ret->native_offset = ret->candidate_count = 0;
 	ret->region = ILMAP_REGION_NO_MAP;
 	ret->il_offset = ILMAP_NONE;
 	ret->doubt = ILMAP_CERTAIN;
-	if (query->pid) {
-		size_t first = PARTITION_POINT(i, index->by_pid.count,
-					       index->by_pid.items[i]->process->pid < query->pid);
-		if (first < index->by_pid.count && index->by_pid.items[first]->process->pid == query->pid)
-			search_pid(index, first, search, ret);
+	if (index->by_pid.count == 1) {
+		const struct ilmap_process *only = index->by_pid.items[0].pointer;
+		if (!query->pid || query->pid == only->pid)
+			search_pid(&search, only->pid, ret);
+	} else if (query->pid) {
+		search_pid(&search, query->pid, ret);
 	} else {
-		TRY(search_all(index, search, ret));
+		TRY(search_all(&search, ret));
 	}
 	const struct ilmap_version *version = ret->version;
 	if (!version)

@@ -50,29 +50,41 @@ static void add_version(struct range_tree *tree, struct leaves leaves, const str
 	}
 }
 
+static bool put_in_order(const struct ilmap_version *const *versions, size_t count, struct sort_item *order)
+{
+	bool one_process = true;
+	for (size_t i = 0; i < count; i++) {
+		order[i] = (struct sort_item){.key = sort_key_signed(versions[i]->seen_ns), .value = i};
+		one_process &= versions[i]->module->process == versions[0]->module->process;
+	}
+	if (!sort_by_key(order, count))
+		return false;
+	for (size_t i = 0; i < count && !one_process; i++)
+		order[i].key = process_key(versions[order[i].value]->module->process);
+	return one_process || sort_by_key(order, count);
+}
+
 static bool fill(struct range_tree *tree, const struct ilmap_version *const *versions, size_t count)
 {
 	CLEANUP(freep) struct leaves *leaves = calloc(count, sizeof(*leaves));
-	CLEANUP(freep) struct sort_item *by_time = alloc_large(count * sizeof(*by_time));
-	if (!leaves || !by_time || !find_leaves(tree, versions, count, leaves))
+	CLEANUP(freep) struct sort_item *order = alloc_large(count * sizeof(*order));
+	if (!leaves || !order || !find_leaves(tree, versions, count, leaves))
 		return false;
 	size_t node_count = 2 * tree->bound_count, total = 0;
 	if (!(tree->list_ends = calloc(node_count + 1, sizeof(*tree->list_ends))))
 		return false;
-	for (size_t i = 0; i < count; i++) {
-		by_time[i] = (struct sort_item){.key = sort_key_signed(versions[i]->seen_ns), .value = i};
+	for (size_t i = 0; i < count; i++)
 		add_version(tree, leaves[i], versions[i]);
-	}
 	for (size_t node = 0; node < node_count; node++) {
 		size_t size = tree->list_ends[node];
 		tree->list_ends[node] = (uint32_t)total;
 		total += size;
 	}
-	if (total > UINT32_MAX || !sort_by_key(by_time, count) ||
+	if (total > UINT32_MAX || !put_in_order(versions, count, order) ||
 	    !(tree->lists = alloc_large(total * sizeof(const struct ilmap_version *))))
 		return false;
 	for (size_t i = 0; i < count; i++)
-		add_version(tree, leaves[by_time[i].value], versions[by_time[i].value]);
+		add_version(tree, leaves[order[i].value], versions[order[i].value]);
 	return true;
 }
 

@@ -1,8 +1,8 @@
-// Which versions ever covered an address: a segment tree over a fixed set of one process's versions.
+// Which versions ever covered an address: a segment tree over a fixed set of versions.
 //
 // The ends of all ranges cut the address space into leaves. A version is listed in the few nodes that together
 // span its range, so the versions at an address are the lists on the way from its leaf to the root. Each list
-// is in time order. Where no ranges overlap, the way is one node long.
+// is in the order of process_key, then of time. Where no ranges overlap, the way is one node long.
 #pragma once
 
 #include <ilmap/tables.h>
@@ -16,6 +16,12 @@ struct range_tree {
 	const struct ilmap_version **lists;
 	unsigned height;
 };
+
+// Orders processes by pid, and the lifetimes of a pid by time.
+static inline uint64_t process_key(const struct ilmap_process *process)
+{
+	return (uint64_t)process->pid << 32 | process->index;
+}
 
 // False means no memory. A zeroed tree is empty.
 bool range_tree_init(struct range_tree *tree, const struct ilmap_version *const *versions, size_t count);

@@ -187,6 +187,7 @@ static struct body *take_range(struct join *join, const struct event *event, con
 		found->last = probe->last;
 		found->version = probe->version;
 		found->name_hash = probe->name_hash;
+		found->awaits_module = false;
 		return found;
 	}
 	struct body *body = new_body(join, probe);
@@ -258,6 +259,7 @@ struct ilmap_error *bodies_apply(struct join *join, const struct event *event, c
 		link_to_module(body);
 		announce(join, ILMAP_CHANGE_LOAD, body->version);
 	}
+	body->awaits_module |= is_rundown(event->occasion);
 	*ret = body->version;
 	return event->occasion == CLR_UNLOAD && is_open(body) ? unload_body(join, event, body, ILMAP_END_UNLOAD)
 							      : NULL;
@@ -289,7 +291,8 @@ void bodies_change_module(struct join *join, const struct event *event, struct m
 	while (former->open_bodies) {
 		struct body *body = former->open_bodies;
 		// A rundown lists a module's methods before the module.
-		if (is_rundown(event->occasion) && (body->version->flags & ILMAP_VERSION_IN_RUNDOWN)) {
+		if (is_rundown(event->occasion) && body->awaits_module) {
+			body->awaits_module = false;
 			unlink_from_module(body);
 			body->version->module = &successor->module;
 			link_to_module(body);

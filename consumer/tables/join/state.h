@@ -24,6 +24,7 @@ struct body {
 	struct body *prev, *next;      // Among its module's open bodies, or the spare ones.
 	uint32_t name_hash;	       // 0 while only plain events have told of it.
 	bool precompiled;
+	bool awaits_module; // A rundown has listed it since its module last changed.
 };
 
 SPLAY_HEAD(body_tree, body);
