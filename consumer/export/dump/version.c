@@ -175,6 +175,24 @@ static void write_map(struct writer *w, const struct ilmap_version *version, con
 	end_list(w);
 }
 
+// Ends a node or a row of an inline tree. `lines` may be NULL.
+static void end_with_line(struct writer *w, const struct ilmap_line *lines, size_t index)
+{
+	if (lines && lines[index].file)
+		write_line(w, &lines[index]);
+	write_text(w, "},");
+}
+
+static void write_inline_row(struct writer *w, struct ilmap_inline_row row)
+{
+	char *out = writer_room(w, ROW_ROOM);
+	if (!out)
+		return;
+	out = format_unsigned(FORMAT_LITERAL(out, "{\"start\":"), row.native);
+	out = format_signed(FORMAT_LITERAL(out, ",\"il\":"), row.il);
+	writer_advance(w, format_unsigned(FORMAT_LITERAL(out, ",\"node\":"), row.node));
+}
+
 static void write_inline_node(struct writer *w, const struct ilmap_inline_node *node)
 {
 	char *out = writer_room(w, FIELDS_ROOM);
@@ -190,26 +208,21 @@ static void write_inline_node(struct writer *w, const struct ilmap_inline_node *
 	writer_advance(w, put_number(FORMAT_LITERAL(out, ",\"call_il\":"), node->call_il));
 	write_field(w, ",\"type\":", node->type);
 	write_field(w, ",\"name\":", node->name);
-	write_text(w, "},");
 }
 
 static void write_inlines(struct writer *w, const struct ilmap_inlines *inlines)
 {
 	write_text(w, ",\"inlines\":{\"nodes\":[");
-	for (size_t i = 0; i < inlines->node_count; i++)
+	for (size_t i = 0; i < inlines->node_count; i++) {
 		write_inline_node(w, &inlines->nodes[i]);
+		end_with_line(w, inlines->call_lines, i);
+	}
 	end_list(w);
 	write_text(w, ",\"rows\":[");
-	char *out = writer_room(w, (size_t)inlines->row_count * ROW_ROOM);
-	if (!out)
-		return;
 	for (size_t i = 0; i < inlines->row_count; i++) {
-		out = format_unsigned(FORMAT_LITERAL(out, "{\"start\":"), inlines->rows[i].native);
-		out = format_signed(FORMAT_LITERAL(out, ",\"il\":"), inlines->rows[i].il);
-		out = FORMAT_LITERAL(format_unsigned(FORMAT_LITERAL(out, ",\"node\":"), inlines->rows[i].node),
-				     "},");
+		write_inline_row(w, inlines->rows[i]);
+		end_with_line(w, inlines->row_lines, i);
 	}
-	writer_advance(w, out);
 	end_list(w);
 	write_text(w, "}");
 }
