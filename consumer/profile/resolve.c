@@ -4,6 +4,9 @@
 
 enum {
 	EVENTPIPE_MAX_DEPTH = 100,
+	// Above what any recorder walks. A stack is resolved again whenever its code changes, so its depth
+	// multiplies.
+	MAX_DEPTH = 1024,
 	LEFT_OUT = UINT32_MAX,
 };
 
@@ -53,7 +56,8 @@ static bool push_roots(struct resolution *r, const struct site *site, size_t dep
 			return false;
 		arena_trim(&r->report->arena, name);
 	}
-	if (depth == EVENTPIPE_MAX_DEPTH && r->from_eventpipe && site->origin != ORIGIN_KERNEL_SAMPLE)
+	if (depth > MAX_DEPTH ||
+	    (depth == EVENTPIPE_MAX_DEPTH && r->from_eventpipe && site->origin != ORIGIN_KERNEL_SAMPLE))
 		return push_mark(r, FRAME_ROOT, "[truncated stack]");
 	return depth || push_mark(r, FRAME_UNKNOWN, "[no stack]");
 }
@@ -92,7 +96,7 @@ static struct ilmap_error *resolve_site(struct resolution *r, const struct site 
 	*ret = (struct site_state){.valid_until = INT64_MAX, .stack = LEFT_OUT};
 	bool wanted = !report->options.method;
 	size_t thrower_end = 0;
-	for (size_t i = depth; i-- > 0;) {
+	for (size_t i = MIN_OF(depth, (size_t)MAX_DEPTH); i-- > 0;) {
 		struct place_key key = {addresses[i], site->process, follows_call(site, addresses, i)};
 		const struct place *place;
 		TRY(places_find(&r->places, key, time, &place));
