@@ -27,11 +27,12 @@ static const char *dash_guard(const char *path)
 }
 
 static enum exit_status print_commands(const struct invocation *invocation, const char *path,
-				       const char *core_path, const char *executable)
+				       const char *core_path, const struct ilmap_export_report *report)
 {
 	if (option_given(invocation, "quiet"))
 		return STATUS_DONE;
-	GUARD(free_pointer) char *program = shell_word(*executable == '/' ? executable : "PROGRAM");
+	GUARD(free_pointer)
+	char *program = shell_word(*report->executable == '/' ? report->executable : "PROGRAM");
 	GUARD(free_pointer) char *core = shell_word(core_path ? core_path : "CORE");
 	GUARD(free_pointer) char *gdb = debugger_command("with confirm off -- add-symbol-file -- ", path, "");
 	GUARD(free_pointer) char *add = debugger_command("target modules add -- ", path, "");
@@ -42,7 +43,11 @@ static enum exit_status print_commands(const struct invocation *invocation, cons
 		   core_path ? "To see the stack, run one of:"
 			     : "Add --core CORE for the unwind rules that `bt` needs, then run one of:");
 	const char *guard = dash_guard(core_path ? core_path : "");
-	print_line(stderr, "  gdb %s %s%s -ex %s -ex bt", program, guard, core, gdb);
+	// gdb starts in a core's first thread, and createdump does not put the one that crashed there.
+	char thread[sizeof(" -ex 'thread 4294967295'")] = "";
+	if (report->crashed_thread > 1)
+		snprintf(thread, sizeof(thread), " -ex 'thread %" PRIu32 "'", report->crashed_thread);
+	print_line(stderr, "  gdb %s %s%s -ex %s%s -ex bt", program, guard, core, gdb, thread);
 	print_line(stderr, "  lldb %s -c %s%s -o %s -o %s -o bt", program, guard, core, add, load);
 	return STATUS_DONE;
 }
@@ -112,7 +117,7 @@ static enum exit_status run(const struct invocation *invocation)
 	bool named = strcmp(path, "-") != 0;
 	describe_core(invocation, &report);
 	subject_describe(invocation, &report, named ? path : "standard output");
-	return print_commands(invocation, named ? path : "FILE", options.core_path, report.executable);
+	return print_commands(invocation, named ? path : "FILE", options.core_path, &report);
 }
 
 const struct command export_command = {

@@ -1,5 +1,6 @@
 """Adds the command `ilmap` to gdb, which shows the managed frames of a .NET process's core."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -15,6 +16,17 @@ def core_path() -> str:
     if not match:
         raise gdb.GdbError("ilmap: load a core first: gdb PROGRAM CORE")
     return match[1]
+
+
+def select_crashed_thread() -> None:
+    """gdb starts in a core's first thread, and createdump does not put the one that crashed there."""
+    selected = gdb.selected_thread()
+    for thread in sorted(gdb.selected_inferior().threads(), key=lambda each: each.num):
+        thread.switch()
+        with contextlib.suppress(gdb.error):  # The core has no signal for this thread.
+            if int(gdb.parse_and_eval("$_siginfo.si_signo")):
+                return
+    selected.switch()
 
 
 class Ilmap(gdb.Command):  # type: ignore[misc]
@@ -45,6 +57,8 @@ Options, such as --symbols DIR, go to `ilmap export`. The program is $ILMAP, or 
         quoted = re.sub(r"([\\\"' ])", r"\\\1", self.symbols)
         if any(file.filename == os.path.realpath(self.symbols) for file in gdb.objfiles()):
             gdb.execute(f"remove-symbol-file {quoted}", to_string=True)
+        elif gdb.selected_thread().num == 1:
+            select_crashed_thread()
         gdb.execute(f"add-symbol-file {quoted}", to_string=True)
         gdb.execute("backtrace")
 

@@ -56,6 +56,7 @@ def crash_fixture(*arguments):
 
 
 fail_fast, unhandled, fault = crash_fixture(), crash_fixture("unhandled"), crash_fixture("fault")
+overflow, fault_after_call = crash_fixture("overflow"), crash_fixture("fault after a call")
 
 
 def backtrace(debugger, trace, core, elf, *options):
@@ -74,6 +75,10 @@ def managed(frames):
         for frame in frames
         if (match := MANAGED.search(frame.name))
     ]
+
+
+def at_line(method, text):
+    return method, "Program.cs", source_line("orders", text)
 
 
 def expected(stack):
@@ -110,8 +115,21 @@ def test_an_exception_thrown_by_a_handler(unhandled, debugger, tmp_path):
 @pytest.mark.parametrize("debugger", DEBUGGERS)
 def test_a_fault_at_the_first_instruction_of_a_method(fault, debugger, tmp_path):
     frames = managed(backtrace(debugger, fault.trace, fault.core, tmp_path / "orders.elf"))
-    wanted = [("Balance", "Program.cs", source_line("orders", "account.Length")), *expected(fault.stack)]
+    wanted = [at_line("Balance", "account.Length"), *expected(fault.stack)]
     assert frames[-len(wanted) :] == wanted
+
+
+@pytest.mark.parametrize("debugger", DEBUGGERS)
+def test_a_fault_just_after_a_call_on_another_thread(fault_after_call, debugger, tmp_path):
+    frames = backtrace(debugger, fault_after_call.trace, fault_after_call.core, tmp_path / "orders.elf")
+    assert managed(frames)[:2] == [at_line("Audit", "entries.Length"), at_line("Work", "Audit(null)")]
+
+
+@pytest.mark.parametrize("debugger", DEBUGGERS)
+def test_a_stack_overflow_in_a_frameless_method(overflow, debugger, tmp_path):
+    frames = managed(backtrace(debugger, overflow.trace, overflow.core, tmp_path / "orders.elf"))
+    calls = frames.index(at_line("Work", "Descend(-1)"))
+    assert calls > 1000 and set(frames[:calls]) == {at_line("Descend", "Descend(levels - 1)")}
 
 
 def test_methods_that_the_trace_lacks_lose_no_caller(fail_fast, tmp_path):
@@ -124,22 +142,23 @@ def test_methods_that_the_trace_lacks_lose_no_caller(fail_fast, tmp_path):
     assert sum(frame.name == "[code not in the trace]" for frame in frames) == len(methods) - len(known)
 
 
-def test_the_gdb_command(fail_fast):
+def test_the_gdb_command(fault_after_call):
+    trace, core = fault_after_call.trace, fault_after_call.core
     text = output(
         "gdb",
         "-nx",
         "-batch",
         need("dotnet"),
-        fail_fast.core,
+        core,
         "-x",
         ROOT / "gdb" / "ilmap-gdb.py",
         "-ex",
-        f"ilmap {fail_fast.trace} --threads 1",
+        f"ilmap {trace} --threads 1",
         "-ex",
-        f"ilmap {fail_fast.trace}",
+        f"ilmap {trace}",
         env={"ILMAP": str(ILMAP)},
     )
-    assert managed(gdb_frames(text))[-len(fail_fast.stack) :] == expected(fail_fast.stack)
+    assert managed(gdb_frames(text))[:2] == [at_line("Audit", "entries.Length"), at_line("Work", "Audit(null)")]
 
 
 def test_the_core_of_another_run_is_refused(fail_fast, unhandled, tmp_path):

@@ -7,6 +7,7 @@
 enum {
 	NOTE_ALIGNMENT = 4,
 	PSINFO_PID_OFFSET = 24,
+	STATUS_SIGNAL_OFFSET = 12,
 	STATUS_REGISTERS_OFFSET = 112,
 	FILE_NOTE_ENTRY_SIZE = 3 * sizeof(uint64_t),
 	MAX_NOTES_SIZE = 1 << 30,
@@ -38,6 +39,9 @@ static bool read_thread(struct core *core, struct cursor note)
 		ARM64_PC = 32,
 	};
 	bool is_x64 = core->machine == EM_X86_64;
+	struct cursor signal = cursor_at(note, STATUS_SIGNAL_OFFSET);
+	if (cursor_u16(&signal) && !core->signalled_thread)
+		core->signalled_thread = (uint32_t)core->threads.count + 1;
 	cursor_take(&note, STATUS_REGISTERS_OFFSET);
 	struct cursor stack = cursor_at(note, sizeof(uint64_t) * (is_x64 ? X64_RSP : ARM64_SP));
 	struct cursor instruction = cursor_at(note, sizeof(uint64_t) * (is_x64 ? X64_RIP : ARM64_PC));

@@ -24,6 +24,8 @@ struct core {
 	uint16_t machine; // As in the ELF header.
 	uint32_t pid;	  // 0 is unknown.
 	uint64_t entry;	  // Of the executable; 0 is unknown.
+	// The first thread that a signal stopped, counted from 1 in the order of the file; 0 is none.
+	uint32_t signalled_thread;
 	bool cut;
 	ARRAY(struct core_segment) segments; // By start.
 	ARRAY(struct core_mapping) mappings; // By start.

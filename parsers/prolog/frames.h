@@ -32,6 +32,7 @@ struct frame_rule {
 	uint32_t offset;
 	bool has_frame_pointer;
 	int64_t stack_depth, frame_depth; // Of the two pointers.
+	uint64_t known_stack_pointer;	  // If not 0, the rule uses this value in place of the register.
 	int32_t saved[FRAME_REGISTERS];	  // The depth of each register's slot; 0 while it holds its own value.
 };
 

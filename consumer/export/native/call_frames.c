@@ -20,6 +20,13 @@ static int64_t base_depth(const struct frame_rule *rule)
 
 static void write_base(struct writer *out, const struct machine *machine, const struct frame_rule *rule)
 {
+	if (rule->known_stack_pointer) {
+		write_u8(out, DW_CFA_def_cfa_expression);
+		write_varint(out, 1 + sizeof(uint64_t));
+		write_u8(out, DW_OP_const8u);
+		write_u64(out, rule->known_stack_pointer + (uint64_t)rule->stack_depth);
+		return;
+	}
 	write_u8(out, DW_CFA_def_cfa);
 	write_varint(out, rule->has_frame_pointer ? machine->frame_pointer : machine->stack_pointer);
 	write_varint(out, (uint64_t)base_depth(rule));
@@ -74,7 +81,8 @@ void write_method_frame(struct writer *out, const struct machine *machine, uint6
 	     before = rule++) {
 		write_advance(out, rule->offset - before->offset);
 		if (rule->has_frame_pointer != before->has_frame_pointer ||
-		    base_depth(rule) != base_depth(before))
+		    base_depth(rule) != base_depth(before) ||
+		    rule->known_stack_pointer != before->known_stack_pointer)
 			write_base(out, machine, rule);
 		for (int number = 0; number < FRAME_REGISTERS; number++) {
 			if (rule->saved[number] != before->saved[number])

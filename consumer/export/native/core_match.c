@@ -74,6 +74,7 @@ struct ilmap_error *core_match(struct subject *subject, const struct core *core)
 	struct ilmap_export_report *report = &subject->report;
 	report->contradicted = counts[CONTRADICTED];
 	report->pid = core->pid;
+	report->crashed_thread = core->signalled_thread;
 	report->core_cut = core->cut;
 	const struct core_mapping *program = core_mapping_at(core, core->entry);
 	snprintf(report->executable, sizeof(report->executable), "%s", program ? program->path : "");

@@ -4,13 +4,16 @@
 // instruction itself. Debuggers take that for a call, and look up the byte before it: they would show the
 // previous statement or method, and unwind by the previous rule. So that byte is described like the
 // instruction.
+//
+// A stack overflow is handled on another stack, from which a debugger works out a wrong stack pointer for the
+// faulting frame. So the rule of that instruction has the right one in it.
 #pragma once
 
 #include "consumer/export/native/unwinder.h"
 
 struct spans {
-	struct ilmap_span *items;
-	size_t count, capacity;
+	ARRAY(struct ilmap_span) list;
+	ARRAY(struct ilmap_frame) frames;
 };
 
 // Fills in the unwinder's faults, and adds a lead-in to the code where one is a method's first instruction.
@@ -20,5 +23,6 @@ struct ilmap_error *faults_find(struct unwinder *unwinder, struct subject *subje
 // no memory.
 bool faults_move_spans(const struct unwinder *unwinder, const struct placement *placement,
 		       struct ilmap_code *code, struct spans *storage);
-void faults_move_rules(const struct unwinder *unwinder, const struct placement *placement,
+// False means no memory.
+bool faults_move_rules(const struct unwinder *unwinder, const struct placement *placement,
 		       struct frame_rules *rules);

@@ -46,7 +46,8 @@ static void job_deinit(struct job *job)
 		writer_deinit(&piece->names);
 		writer_deinit(&piece->frames);
 		array_deinit(&piece->symbols);
-		array_deinit(&piece->spans);
+		array_deinit(&piece->spans.list);
+		array_deinit(&piece->spans.frames);
 		unwinder_scratch_deinit(&piece->scratch);
 	}
 }

@@ -124,7 +124,8 @@ struct ilmap_error *unwinder_write(const struct unwinder *unwinder, struct unwin
 		TRY(read_rules(unwinder, scratch, placement, code));
 	else if (!ARRAY_PUSH(&scratch->rules, frame_rule_at_entry(unwinder->machine)))
 		return error_no_memory();
-	faults_move_rules(unwinder, placement, &scratch->rules);
+	if (!faults_move_rules(unwinder, placement, &scratch->rules))
+		return error_no_memory();
 	// With no rule at all, gdb would print rubbish from here on.
 	*assumed = !scratch->rules.count;
 	if (*assumed && !ARRAY_PUSH(&scratch->rules, frame_rule_chained(unwinder->machine)))

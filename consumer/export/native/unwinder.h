@@ -11,9 +11,10 @@ struct unwinder {
 	const struct machine *machine;
 	const struct core *core;
 	struct precompiled *precompiled;
-	ARRAY(struct sort_item)
-	replaceable;			// Versions that an on-stack replacement may take over from, by method.
-	ARRAY(struct sort_item) faults; // Their addresses, ascending.
+	// Versions that an on-stack replacement may take over from, by method.
+	ARRAY(struct sort_item) replaceable;
+	// By address. The value is the stack pointer of a fault that was handled on another stack, or 0.
+	ARRAY(struct sort_item) faults;
 };
 
 // One thread's own. A zeroed one is empty.

@@ -53,7 +53,10 @@ struct ilmap_export_report {
 	const char *arch;
 	bool arch_assumed; /**< Nothing told the architecture, so the file has that of this machine. */
 	bool core_cut;
-	uint32_t pid;	       /**< The process's id in the core or in perf.data; 0 without either. */
+	uint32_t pid; /**< The process's id in the core or in perf.data; 0 without either. */
+	/** The thread that got the signal, counted from 1 in the order of the core, as gdb does; 0 is unknown.
+	 */
+	uint32_t crashed_thread;
 	char executable[4096]; /**< The program that the core names, or empty. It is untrusted text. */
 };
 

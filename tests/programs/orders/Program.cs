@@ -78,6 +78,8 @@ static class Ledger
             Environment.FailFast(Witness.Report("the ledger does not balance"));
         if (Program.Death == "fault")
             return Balance("compiled in time") + Balance(Witness.Report(null));
+        if (Program.Death != "unhandled")
+            return Mishaps.OnAnotherThread();
         try
         {
             return accounts[order];
@@ -91,6 +93,43 @@ static class Ledger
     // Its very first instruction faults.
     [MethodImpl(MethodImplOptions.AggressiveOptimization | MethodImplOptions.NoInlining)]
     static int Balance(string account) => account.Length;
+}
+
+// createdump does not put such a thread first in its core.
+static class Mishaps
+{
+    static int depth;
+
+    public static int OnAnotherThread()
+    {
+        Audit(new int[1]);
+        Descend(0);
+        var thread = new Thread(Work, 128 * 1024);
+        thread.Start();
+        thread.Join();
+        return 0;
+    }
+
+    static void Work()
+    {
+        Witness.Report(null);
+        depth = Program.Death == "overflow" ? Descend(-1) : Audit(null);
+    }
+
+    [MethodImpl(MethodImplOptions.AggressiveOptimization | MethodImplOptions.NoInlining)]
+    static int Descend(int levels) => levels == 0 ? 0 : Descend(levels - 1) + 1;
+
+    // The instruction that faults is also the one to which the call returns.
+    [MethodImpl(MethodImplOptions.AggressiveOptimization | MethodImplOptions.NoInlining)]
+    static int Audit(int[] entries)
+    {
+        Count();
+        depth = entries.Length;
+        return Count();
+    }
+
+    [MethodImpl(MethodImplOptions.AggressiveOptimization | MethodImplOptions.NoInlining)]
+    static int Count() => ++depth;
 }
 
 static class Witness
