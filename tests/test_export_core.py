@@ -139,7 +139,9 @@ def test_methods_that_the_trace_lacks_lose_no_caller(fail_fast, tmp_path):
     methods = [row["method"] for row in fail_fast.stack]
     known = expected(fail_fast.stack)[methods.index("Price") + 1 :]
     assert managed(frames)[-len(known) :] == known
-    assert sum(frame.name == "[code not in the trace]" for frame in frames) == len(methods) - len(known)
+    late = [frame for frame in frames if frame.name.endswith(" [not in the trace]")]
+    assert [frame.name.split(" [")[0].split(".")[-1] for frame in late] == methods[: -len(known)]
+    assert not any(frame.file for frame in late)
 
 
 def test_the_gdb_command(fault_after_call):

@@ -2,6 +2,7 @@
 
 #include "consumer/export/native/core_match.h"
 #include "consumer/export/native/faults.h"
+#include "consumer/export/native/late_code.h"
 #include "consumer/export/native/names.h"
 #include "consumer/export/native/symbol_file.h"
 #include "consumer/options.h"
@@ -26,7 +27,10 @@ static struct ilmap_error *select_code(struct subject *subject, const struct ilm
 		return error_new(ERROR_ARGUMENT, "the process has no managed code%s %s",
 				 options->method ? " of that name" : "",
 				 options->at_ns ? "at that time" : "at the end of the trace");
-	return core ? core_cover_gaps(subject, core, &missing_images) : NULL;
+	if (!core)
+		return NULL;
+	TRY(core_cover_gaps(subject, core, &missing_images));
+	return late_code_name(subject, core);
 }
 
 static struct ilmap_error *export_perf_map(struct subject *subject, const struct ilmap_export_options *options,

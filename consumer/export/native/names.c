@@ -47,7 +47,8 @@ void write_symbol_name(struct writer *out, const struct ilmap_version *version)
 						      .name = version->name,
 						      .module = version->module,
 						      .token = version->token});
-	const char *tier = ilmap_tier_name(version->tier);
+	bool is_late = version->index == ILMAP_NONE && version->kind == ILMAP_KIND_JIT;
+	const char *tier = is_late ? "not in the trace" : ilmap_tier_name(version->tier);
 	write_text(out, " [");
 	write_text(out, tier ? tier : ilmap_kind_name(version->kind));
 	write_text(out, version->flags & ILMAP_VERSION_COLD ? ", cold]" : "]");

@@ -38,6 +38,7 @@ bool placements_sort(struct placements *placements)
 void subject_deinit(struct subject *subject)
 {
 	array_deinit(&subject->code);
+	arena_deinit(&subject->arena);
 }
 
 void subject_report(const struct subject *subject, struct ilmap_export_report *ret)

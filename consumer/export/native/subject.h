@@ -3,13 +3,14 @@
 
 #include <ilmap/export.h>
 
+#include "base/arena.h"
 #include "base/array.h"
 #include "base/error.h"
 #include "parsers/prolog/frames.h"
 
 struct placement {
 	uint64_t address, size;		     // In the symbol file. The sum does not overflow.
-	const struct ilmap_version *version; // NULL for code that only a core tells of.
+	const struct ilmap_version *version; // NULL for code that nothing names.
 	bool is_lead_in; // One byte that stands for the first instruction of the code after it: see faults.h.
 };
 
@@ -31,6 +32,7 @@ struct subject {
 	struct ilmap_resolver *resolver;
 	const struct ilmap_process *process;
 	struct placements code;
+	struct arena arena; // Holds the versions that only a core tells of.
 	struct ilmap_export_report report;
 };
 
