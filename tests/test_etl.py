@@ -1,5 +1,6 @@
 """ETW logs: real ones from the corpus, and synthetic ones for all that those do not show."""
 
+import os
 import random
 import struct
 import zipfile
@@ -64,11 +65,29 @@ def test_published_counts(path):
 
 def test_real_processes():
     processes = dump(recording("public/net.4.5.2.x64.etl.zip"), "--method", "none")["processes"]
-    assert [(p["pid"], p["name"], p["pointer_size"]) for p in processes] == [
-        (3676, "Test.x64.exe", 8),
-        (3988, "PerfView.exe", 4),
+    assert [(p["pid"], p["name"], p["pointer_size"], p["arch"]) for p in processes] == [
+        (3676, "Test.x64.exe", 8, "x64"),
+        (3988, "PerfView.exe", 4, "x86"),
     ]
     assert "Test.x64.exe" in processes[0]["command_line"]
+    assert {p["arch"] for p in dump(recording("public/filtrace-etw.etl"))["processes"]} == {"x64"}
+
+
+@pytest.mark.parametrize(
+    "machine, settings, expected",
+    [
+        ([etl.cpu_configuration(1, 9)], {}, ["x86", "x64"]),
+        ([etl.cpu_configuration(1, 12)], {}, [None, None]),  # ARM64 emulates both.
+        ([etl.cpu_configuration(1, 9, version=2)], {}, [None, None]),
+        ([etl.cpu_configuration(1, 0, pointer_size=4)], {"pointer_size": 4}, ["x86"]),
+        ([], {"windows": 6}, ["x86", "x64"]),
+        ([], {"windows": 6, "pointer_size": 4}, [None]),
+    ],
+)
+def test_architecture(read, machine, settings, expected):
+    buffers = [(size, records(loads(1), pid=size, pointer_size=size)) for size in (4, 8)[: len(expected)]]
+    result = read(etl.log(*buffers, (0, machine), **settings))
+    assert [process["arch"] for process in result["processes"]] == expected
 
 
 def test_real_buffers_expand_as_libfwnt_says():
@@ -126,6 +145,18 @@ def test_one_cpu_is_late_by_the_whole_of_a_long_log(read):
     late = all_records[0:6000:200]
     result = read(etl.log(*chunks([r for r in all_records if r not in late], 60), (1, late)))
     assert mapped(result) == set(range(3000)) and not result["diagnostics"]
+
+
+def test_a_long_log_from_a_pipe_waits_in_a_temporary_file(read, tmp_path):
+    trace = Trace()
+    for number in range(2500):
+        trace.load(numbered(number, signature="x" * 2000), [(-2, 0), (number, 4)])
+    buffers = chunks(records(trace), 24)
+    data = etl.log(*((1, part) for _, part in buffers[1::2]), *buffers[::2])
+    assert mapped(read(data)) == set(range(2500))
+    no_folder = {**os.environ, "TMPDIR": str(tmp_path / "absent")}
+    assert b"cannot make a file in" in run("dump", "-", input=data, env=no_folder, status=1).stderr
+    run("dump", "-", input=etl.log(*buffers[:10]), env=no_folder)
 
 
 def test_records_out_of_order_inside_a_buffer(read):

@@ -173,6 +173,16 @@ def test_samples_have_their_stacks(tmp_path, make):
     assert weight == 3 and stack.index("M0") < stack.index("M1")
 
 
+def test_a_long_netperf_is_applied_as_it_is_read():
+    trace, writer = Trace(), Netperf(3)
+    for number in range(2500):
+        trace.load(numbered(number, signature="x" * 2000), [(-2, 0), (number, 4)], thread=1 + number % 3)
+    convert(trace, writer, events_per_block=10)
+    result = dump(writer.finish()[:-1])
+    assert mapped(result) == set(range(2500))
+    assert 0 < result["trace"]["cut_ns"] <= result["code_versions"][-1]["load_ns"]
+
+
 def test_netperf_1_has_stale_bytes_after_its_payloads():
     trace, writer = loads(3), Netperf(1)
     for event in trace.events:

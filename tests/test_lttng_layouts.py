@@ -121,6 +121,19 @@ def test_a_cut_stream_costs_the_others_no_table(tmp_path):
     assert first_offsets(result) == [7] and not result["trace"]["complete"]
 
 
+@pytest.mark.parametrize("form", ["folder", "zip", "gztar"])
+def test_a_session_that_no_process_joined_is_an_empty_trace(form, tmp_path):
+    root = tmp_path / "app.trace"
+    (root / "lttngTrace/auto/ust").mkdir(parents=True)
+    (root / "perfcollect.log").write_text("Log started\n")
+    trace = root if form == "folder" else shutil.make_archive(tmp_path / "packed", form, root)
+    result = dump(trace)
+    assert (result["trace"]["format"], ctf.codes(result)) == ("ctf", {"empty_trace"})
+    assert "liblttng-ust.so.0" in run("info", trace).stdout
+    (root / "lttngTrace/auto/ust").rename(root / "rust")
+    assert "holds no trace" in run("info", root, status=1).stderr
+
+
 def test_perfcollect_zip_with_a_kernel_trace_and_no_maps(tmp_path):
     root = tmp_path / "app.trace/lttngTrace/auto"
     packet(ctf.Trace(), 10, load(METHOD)).write(root / "ust/uid/0/64-bit")

@@ -142,8 +142,8 @@ def test_mono_gives_lines_from_a_portable_pdb(tracer):
 def test_info_explains_the_soname_trap(tracer):
     with tracer.session() as output:
         tracer.coreclr("emit", 0, 0, old_ust=False)
-    done = run("info", output, status=None)
-    assert "liblttng-ust.so.0" in done.stdout + done.stderr
+    done = run("info", output)
+    assert "liblttng-ust.so.0" in done.stdout and "liblttng-ust" not in done.stderr
 
 
 @pytest.mark.parametrize("page", ["mono.md", "lttng.md"])

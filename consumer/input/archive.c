@@ -140,6 +140,8 @@ static struct ilmap_error *visit_members(struct unpacker *self, locale_t utf8, s
 		} else if (archive_entry_filetype(entry) == AE_IFREG) {
 			TRY(source_read_head(&self->member));
 			TRY(visitor->visit(visitor, &self->member));
+		} else if (archive_entry_filetype(entry) == AE_IFDIR) {
+			visitor->note_folder(visitor, self->member.name);
 		}
 	}
 	return NULL;

@@ -28,6 +28,18 @@ const struct input_format *format_of_url(const char *url)
 	return NULL;
 }
 
+const struct input_format *format_of_empty_folder(const char *path)
+{
+	const char *end = path + strlen(path) - text_ends_with(path, "/");
+	const char *slash = memrchr(path, '/', (size_t)(end - path)), *name = slash ? slash + 1 : path;
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		const char *wanted = formats[i]->empty_folder;
+		if (wanted && name + strlen(wanted) == end && text_starts_with(name, wanted))
+			return formats[i];
+	}
+	return NULL;
+}
+
 struct ilmap_error *not_a_trace(const uint8_t *head, size_t size)
 {
 	static const struct {

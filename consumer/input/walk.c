@@ -34,7 +34,7 @@ struct walk {
 	struct ilmap_error *dump_error;
 	bool surveying; // Nothing is read but first bytes.
 	bool trace_is_due;
-	size_t files;
+	const struct input_format *empty_format; // Going by the folders alone.
 	unsigned nesting;
 	bool in_collection;	       // Of files, where one that is no trace is passed over.
 	const struct wrapper *wrapper; // The one that the current source comes straight out of.
@@ -124,12 +124,17 @@ static struct ilmap_error *visit(struct visitor *visitor, struct source *source)
 		if (wrappers[i]->recognise(source->head, source->head_size))
 			return unwrap(walk, wrappers[i], source);
 	}
-	walk->files++;
 	const struct input_format *format = format_of_bytes(source->head, source->head_size);
 	if (format)
 		return format->holds_tables ? take_dump(walk, format, source)
 					    : take_part(walk, &walk->traces, format, source);
 	return walk->in_collection ? NULL : not_a_trace(source->head, source->head_size);
+}
+
+static void note_folder(struct visitor *visitor, const char *path)
+{
+	struct walk *walk = CONTAINER_OF(visitor, struct walk, visitor);
+	walk->empty_format = walk->empty_format ?: format_of_empty_folder(path);
 }
 
 static struct ilmap_error *visit_file(struct walk *walk, const char *path, const char *name)
@@ -172,6 +177,7 @@ static struct ilmap_error *visit_child(struct walk *walk, const char *folder, co
 // NOLINTNEXTLINE(misc-no-recursion): as above.
 static struct ilmap_error *visit_folder(struct walk *walk, const char *path, size_t root_length)
 {
+	note_folder(&walk->visitor, path);
 	struct dirent **entries;
 	int count = scandir(path, &entries, is_child, compare_names);
 	if (count < 0)
@@ -223,12 +229,8 @@ static struct ilmap_error *conclude(struct walk *walk, const struct input_format
 	*ret = walk->traces.format ?: walk->dumps.format;
 	if (*ret)
 		return walk->traces.format ? conclude_trace(walk->reading, &walk->traces) : conclude_dump(walk);
-	if (!walk->files)
-		return error_new(
-			ERROR_FORMAT,
-			"holds no trace, and no file at all. If LTTng made it, nothing was recorded: CoreCLR needs "
-			"DOTNET_EnableEventLog=1 and liblttng-ust.so.0, a soname that LTTng-UST 2.13 changed to .so.1. "
-			"Put LTTng-UST 2.12 (liblttng-ust0) on LD_LIBRARY_PATH, or use `ilmap collect`");
+	if ((*ret = walk->empty_format))
+		return walk->empty_format->finish(walk->reading, NULL);
 	return error_new(ERROR_FORMAT, "holds no trace");
 }
 
@@ -240,7 +242,7 @@ struct root {
 
 static struct ilmap_error *visit_root(struct walk *walk, struct root root)
 {
-	walk->visitor.visit = visit;
+	walk->visitor = (struct visitor){.visit = visit, .note_folder = note_folder};
 	walk->in_collection = !root.source;
 	return root.source ? visit(&walk->visitor, root.source)
 			   : visit_folder(walk, root.folder, strlen(root.folder));

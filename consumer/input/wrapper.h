@@ -18,6 +18,7 @@ struct ilmap_error *wrapper_count(struct reading *reading, size_t size);
 // Gets each source inside a wrapper, with its head read. The source is valid only during the call.
 struct visitor {
 	struct ilmap_error *(*visit)(struct visitor *visitor, struct source *source);
+	void (*note_folder)(struct visitor *visitor, const char *path);
 };
 
 struct wrapper {

@@ -24,6 +24,7 @@ enum {
 	COMPRESSION_HUFFMAN = 4,
 	CLOCK_SYSTEM_TIME = 2,
 	CLOCK_CPU_CYCLES = 3,
+	FIRST_WINDOWS_FOR_ARM64 = 10,
 	TIME_ZONE_SIZE = 176,
 	HERTZ_PER_MHZ = 1000000,
 	NS_PER_FILETIME = 100,
@@ -60,7 +61,8 @@ static bool mentions_rundown(struct utf16 name)
 static bool decode_session(struct cursor c, struct etl_logfile *ret)
 {
 	ret->buffer_size = cursor_u32(&c);
-	cursor_u64(&c); // The version of Windows.
+	uint8_t windows_major = cursor_u8(&c);
+	cursor_take(&c, 3 + sizeof(uint32_t)); // The rest of the version, and the build.
 	ret->cpu_count = cursor_u32(&c);
 	ret->end_time = cursor_u64(&c);
 	cursor_u64(&c); // Timer resolution, maximum file size.
@@ -81,6 +83,7 @@ static bool decode_session(struct cursor c, struct etl_logfile *ret)
 							    : frequency;
 	if (c.overrun || (pointer_size != sizeof(uint32_t) && pointer_size != sizeof(uint64_t)))
 		return false;
+	ret->arch = pointer_size == sizeof(uint64_t) && windows_major < FIRST_WINDOWS_FOR_ARM64 ? "x64" : NULL;
 	struct utf16 session_name = cursor_utf16(&c), file_name = cursor_utf16(&c);
 	ret->is_rundown = mentions_rundown(session_name) || mentions_rundown(file_name);
 	return ret->ticks_per_second != 0;

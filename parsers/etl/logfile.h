@@ -43,6 +43,7 @@ struct etl_logfile {
 	uint32_t buffers_written, buffers_lost, events_lost;
 	bool fixed_size;		     // Every buffer takes `buffer_size` bytes of the file.
 	bool is_rundown;		     // Going by the names of the session and its file.
+	const char *arch;		     // Of the machine, or NULL if the header does not tell.
 	const char *unsupported_compression; // The name of the algorithm, if it is not XPRESS.
 };
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
-#include "parsers/etl/process.h"
+#include "parsers/etl/kernel.h"
 #include "parsers/etl/stacks.h"
 
 enum {
@@ -148,6 +148,9 @@ static struct ilmap_error *deliver(struct etl_merge *merge, const struct etl_eve
 		if (record.pid == RECORD_NO_PID ||
 		    !event_filter_has(&merge->sink->wanted, PROVIDER_SYSTEM, record.id))
 			return NULL;
+	} else if (event->kind == ETL_EVENT_CPU_CONFIGURATION) {
+		merge->sink->facts.arch = etl_machine_arch(event) ?: merge->sink->facts.arch;
+		return NULL;
 	} else {
 		return etl_stacks_note(merge->stacks, event);
 	}

@@ -114,6 +114,9 @@ static void sift_kernel_event(struct sieve *sieve, struct etl_event event, struc
 	case ETL_HOOK_PROCESS_START ... ETL_HOOK_PROCESS_ALIVE_AT_END:
 		keep(sieve, event, ETL_EVENT_PROCESS, payload);
 		break;
+	case ETL_HOOK_CPU_CONFIGURATION:
+		keep(sieve, event, ETL_EVENT_CPU_CONFIGURATION, payload);
+		break;
 	case ETL_HOOK_THREAD_START ... ETL_HOOK_THREAD_ALIVE_AT_END:
 		payload =
 			cursor_split(&payload, 2 * sizeof(uint32_t)); // Only the pid and the thread id matter.
@@ -186,11 +189,12 @@ static struct etl_run *pack(const struct etl_run *totals, const struct etl_scrat
 		sorted &= i == 0 || events[i - 1].ticks <= events[i].ticks;
 	}
 	CLEANUP(freep) struct sort_item *order = sorted ? NULL : order_events(scratch);
-	struct etl_run *run =
-		sorted || order ? malloc(sizeof(*run) + count * sizeof(*events) + payload_size) : NULL;
+	size_t size = sizeof(*totals) + count * sizeof(*events) + payload_size;
+	struct etl_run *run = sorted || order ? malloc(size) : NULL;
 	if (!run)
 		return NULL;
 	*run = *totals;
+	run->size = size;
 	run->count = count;
 	uint8_t *payload = (uint8_t *)(run->events + count);
 	for (size_t i = 0; i < count; i++) {
@@ -223,6 +227,13 @@ struct etl_run *etl_sift(const struct etl_buffer *buffer, const uint8_t *bytes, 
 	};
 	scratch->events.count = 0;
 	return totals.damaged || walk(&sieve, records, size, &totals) ? pack(&totals, scratch) : NULL;
+}
+
+void etl_run_relocate(struct etl_run *run)
+{
+	const uint8_t *payload = (const uint8_t *)(run->events + run->count);
+	for (size_t i = 0; i < run->count; payload += run->events[i++].size)
+		run->events[i].payload = payload;
 }
 
 void etl_scratch_deinit(struct etl_scratch *scratch)

@@ -7,6 +7,10 @@
 #include "parsers/nettrace/stacks.h"
 #include "parsers/provider.h"
 
+// The runtime merges its threads' buffers by time as it writes, though the format does not promise that. So an
+// event may be late by this much of the file.
+#define ORDER_WINDOW (4 * MIB)
+
 struct step {
 	struct block block;
 	bool sound;
@@ -38,6 +42,8 @@ struct reader {
 	struct {
 		struct integrity integrity;
 		struct stack_table stacks;
+		uint64_t window_offset;
+		int64_t window_earliest;
 		bool has_header;
 	} emitting;
 };
@@ -59,6 +65,7 @@ static struct ilmap_error *create(struct record_sink *sink, void **ret)
 	if (!reader)
 		return error_no_memory();
 	reader->sink = reader->emitting.integrity.sink = sink;
+	reader->emitting.window_earliest = RECORD_END_OF_TIME;
 	sink->facts.format = "netperf";
 	*ret = reader;
 	return NULL;
@@ -209,6 +216,21 @@ static struct ilmap_error *push_records(struct reader *reader, struct batch *bat
 	return sink->push(sink, records + first, end - first);
 }
 
+static struct ilmap_error *advance_window(struct reader *reader, const struct batch *batch)
+{
+	__auto_type state = &reader->emitting;
+	ARRAY_FOREACH (record, &batch->records)
+		state->window_earliest = MIN_OF(state->window_earliest, record->time);
+	if (batch->end_offset - state->window_offset < ORDER_WINDOW ||
+	    state->window_earliest == RECORD_END_OF_TIME)
+		return NULL;
+	state->integrity.safe_time = MAX_OF(state->integrity.safe_time, state->window_earliest);
+	state->window_offset = batch->end_offset;
+	state->window_earliest = RECORD_END_OF_TIME;
+	struct record watermark = {.kind = RECORD_WATERMARK, .time = state->integrity.safe_time};
+	return reader->sink->push(reader->sink, &watermark, 1);
+}
+
 static struct ilmap_error *emit(void *reader_context, void *batch_context)
 {
 	struct reader *reader = reader_context;
@@ -230,7 +252,7 @@ static struct ilmap_error *emit(void *reader_context, void *batch_context)
 		done = step->records_end;
 		TRY(integrity_leave_block(integrity, &step->block, step->sound));
 	}
-	return batch->last ? integrity_finish(integrity, batch->end_offset) : NULL;
+	return batch->last ? integrity_finish(integrity, batch->end_offset) : advance_window(reader, batch);
 }
 
 const struct block_format netperf_format = {

@@ -95,6 +95,11 @@ def process(time, opcode, pid, name, command_line="", version=4, pointer_size=8,
     return kernel(time, 3, opcode, payload, version, pointer_size)
 
 
+def cpu_configuration(time, architecture, version=3, pointer_size=8):
+    payload = bytes(800) + pointers([0, 0x7FFE_FFFF], pointer_size) + struct.pack("<H10x", architecture)
+    return kernel(time, 0x0B, 10, payload, version, pointer_size)
+
+
 def thread(time, opcode, pid, thread_id):
     return kernel(time, 5, opcode, struct.pack("<II56x", pid, thread_id))
 
@@ -186,13 +191,14 @@ def header(
     cpu_mhz=2000,
     pointer_size=8,
     algorithm=3,
+    windows=10,
 ):
     """The first buffer of a log that has `buffers` more."""
     start_time = START_TIME + start
     payload = struct.pack(
         "<IBBxxIIQ8xIIIIII",
         size,
-        10,
+        windows,
         0,
         19045,
         8,

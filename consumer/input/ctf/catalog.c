@@ -1,7 +1,6 @@
 #include "consumer/input/ctf/catalog.h"
 
 #include "base/file.h"
-#include "base/temporary.h"
 #include "base/writer.h"
 
 enum {
@@ -49,20 +48,17 @@ static struct ilmap_error *add_metadata(struct ctf_catalog *catalog, struct sour
 	return NULL;
 }
 
-static struct ilmap_error *spool(struct ctf_catalog *catalog, struct source *part, struct ctf_file *file)
+static struct ilmap_error *copy_to_spool(struct spool *spool, struct source *part, struct ctf_file *file)
 {
-	if (catalog->spool < 0)
-		TRY(temporary_file_create(&catalog->spool));
 	CLEANUP(freep) void *chunk = malloc(CHUNK_SIZE);
 	if (!chunk)
 		return error_no_memory();
-	file->offset = catalog->spool_size;
-	for (size_t count = CHUNK_SIZE; count == CHUNK_SIZE; catalog->spool_size += count) {
+	file->offset = spool->size;
+	for (size_t count = CHUNK_SIZE; count == CHUNK_SIZE;) {
 		TRY(source_read(part, chunk, CHUNK_SIZE, &count));
-		TRY(error_in(write_fully(catalog->spool, chunk, count), "unpacking into %s",
-			     temporary_folder()));
+		TRY(spool_append(spool, chunk, count));
 	}
-	file->size = catalog->spool_size - file->offset;
+	file->size = spool->size - file->offset;
 	return NULL;
 }
 
@@ -75,7 +71,7 @@ static struct ilmap_error *add_stream(struct ctf_catalog *catalog, struct source
 	if (file.trace && file.trace->name && !ctf_trace_is_read(file.trace))
 		return NULL;
 	if (!part->path)
-		TRY(spool(catalog, part, &file));
+		TRY(copy_to_spool(&catalog->spool, part, &file));
 	else if (!(file.path = arena_strdup(&catalog->names, part->path)))
 		return error_no_memory();
 	return ARRAY_PUSH(&catalog->files, file) ? NULL : error_no_memory();
@@ -170,8 +166,9 @@ struct ilmap_error *ctf_catalog_read(struct ctf_catalog *catalog, const struct c
 		catalog->open_path = file->path;
 	}
 	size = offset < file->size ? (size_t)MIN_OF(size, file->size - offset) : 0;
-	int fd = file->path ? catalog->open_fd : catalog->spool;
-	return error_in(file_read_at(fd, buffer, size, file->offset + offset, ret), "%s", file->name);
+	if (!file->path)
+		return spool_read(&catalog->spool, buffer, *ret = size, file->offset + offset);
+	return error_in(file_read_at(catalog->open_fd, buffer, size, offset, ret), "%s", file->name);
 }
 
 static void trace_destroy(struct ctf_trace *trace)
@@ -185,6 +182,6 @@ void ctf_catalog_deinit(struct ctf_catalog *catalog)
 	HASH_DESTROY(catalog->traces, trace_destroy);
 	array_deinit(&catalog->files);
 	arena_deinit(&catalog->names);
-	closep(&catalog->spool);
+	spool_deinit(&catalog->spool);
 	closep(&catalog->open_fd);
 }

@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "consumer/input/format.h"
+#include "consumer/input/spool.h"
 #include "parsers/ctf/metadata.h"
 
 struct ctf_uuid {
@@ -26,14 +27,12 @@ struct ctf_file {
 	uint64_t offset, size;
 };
 
-// Starts zeroed, but for the descriptors, which are -1.
+// Starts zeroed, but for the descriptor, which is -1.
 struct ctf_catalog {
 	struct ctf_trace *traces;
 	ARRAY(struct ctf_file) files;
 	struct arena names;
-	// Members of archives, end to end in one nameless file: no name from an archive reaches the disk.
-	int spool;
-	uint64_t spool_size;
+	struct spool spool; // Members of archives, so that no name from an archive reaches the disk.
 	// The file on disk that was read last.
 	int open_fd;
 	const char *open_path;

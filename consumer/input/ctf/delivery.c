@@ -6,12 +6,6 @@ enum {
 	BATCH_SIZE = 256
 };
 
-#define SONAME_ADVICE                                                                                             \
-	"CoreCLR writes LTTng events only with DOTNET_EnableEventLog=1 (COMPlus_ before .NET 6), and only if it " \
-	"can load liblttng-ust.so.0. LTTng-UST 2.13 changed that soname to .so.1, and the runtime then records "  \
-	"nothing without a word: put LTTng-UST 2.12 (liblttng-ust0) on LD_LIBRARY_PATH, or use `ilmap collect`. " \
-	"Mono needs --profile=ilmap"
-
 struct batch {
 	struct record records[BATCH_SIZE];
 	size_t count;
@@ -123,19 +117,11 @@ struct ilmap_error *delivery_finish(const struct delivery *delivery)
 {
 	struct record_sink *sink = delivery->sink;
 	if (!sink->facts.events)
-		return sink->warn(sink, "empty_trace",
-				  "the LTTng trace has no user-space event. " SONAME_ADVICE);
+		return sink->warn(sink, "empty_trace", "the LTTng trace has no user-space event");
 	if (!delivery->saw_method)
-		return sink->warn(sink, "no_method_events",
-				  "the LTTng trace has no method event: enable 'DotNETRuntime:Method*' in the "
-				  "session. " SONAME_ADVICE);
+		return sink->warn(sink, "no_method_events", "the LTTng trace has no method event");
 	if (!delivery->saw_map)
-		TRY(sink->warn(
-			sink, "no_map_events",
-			"the LTTng trace has methods but no IL maps, which perfcollect leaves out by default. "
-			"Give perfcollect `-rawevents "
-			"DotNETRuntime:MethodILToNativeMap,DotNETRuntime:MethodILToNativeMap_V1`, or run `lttng "
-			"enable-event -u 'DotNETRuntime:MethodILToNativeMap*'`"));
+		TRY(sink->warn(sink, "no_map_events", "the LTTng trace has methods but no IL maps"));
 	if (delivery->saw_no_pid)
 		TRY(sink->warn(sink, "no_pid_context",
 			       "the events name no process, so all are taken to be of one: record with `lttng "

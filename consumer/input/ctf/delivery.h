@@ -23,7 +23,7 @@ void delivery_init(struct delivery *delivery, struct record_sink *sink);
 // Delivers the whole messages, and leaves the cursor after them.
 struct ilmap_error *deliver(struct delivery *delivery, struct cursor *output);
 struct ilmap_error *deliver_watermark(struct delivery *delivery, int64_t time);
-// Says what the trace lacks, and how to record it.
+// Says what the trace lacks.
 struct ilmap_error *delivery_finish(const struct delivery *delivery);
 
 struct verdict verdict_of(struct cursor output);

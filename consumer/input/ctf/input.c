@@ -13,7 +13,7 @@ static struct ilmap_error *read_part(UNUSED struct reading *reading, void **stat
 		struct ctf_catalog *catalog = malloc(sizeof(*catalog));
 		if (!catalog)
 			return error_no_memory();
-		*catalog = (struct ctf_catalog){.spool = -1, .open_fd = -1};
+		*catalog = (struct ctf_catalog){.open_fd = -1};
 		*state = catalog;
 	}
 	return ctf_catalog_add(*state, part);
@@ -21,7 +21,7 @@ static struct ilmap_error *read_part(UNUSED struct reading *reading, void **stat
 
 static struct ilmap_error *finish(struct reading *reading, void *state)
 {
-	return ctf_read_stored(reading, state);
+	return ctf_read_stored(reading, state ?: &(struct ctf_catalog){.open_fd = -1});
 }
 
 static void destroy(void *state)
@@ -37,6 +37,7 @@ const struct input_format ctf_input = {
 	.read_part = read_part,
 	.finish = finish,
 	.destroy = destroy,
+	.empty_folder = "ust",
 	.url_prefixes = (const char *const[]){"net://", "net4://", NULL},
 	.read_url = ctf_read_live,
 };

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/writer.h"
-#include "consumer/input/etl_recording.h"
+#include "consumer/input/etl/recording.h"
 
 enum {
 	MAX_FILES = 256,
@@ -218,6 +218,7 @@ static void destroy(void *opaque)
 		close(disk->source.fd);
 	ARRAY_FOREACH (slot, &state->recording.slots)
 		free(slot->run);
+	spool_deinit(&state->recording.spool);
 	array_deinit(&state->recording.slots);
 	array_deinit(&state->recording.files);
 	arena_deinit(&state->recording.names);

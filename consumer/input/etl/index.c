@@ -1,6 +1,6 @@
 #include "base/pipeline.h"
 #include "base/sort.h"
-#include "consumer/input/etl_recording.h"
+#include "consumer/input/etl/recording.h"
 
 enum {
 	MAX_EXPANSION = 1000,
@@ -9,6 +9,9 @@ enum {
 
 // So much is searched at a time for the next buffer after damage.
 #define SEARCH_WINDOW (4 * KIB)
+
+// Enough for most logs, which then need no temporary file.
+#define HELD_LIMIT (8 * MIB)
 
 // What to do with the bytes at a file's offset.
 struct step {
@@ -187,10 +190,24 @@ static struct ilmap_error *sift_piece(void *context, unsigned worker)
 	return NULL;
 }
 
+static struct ilmap_error *hold_or_spool(struct etl_recording *recording, struct etl_slot *slot)
+{
+	if (!slot->run->count || recording->held_size + slot->run->size <= HELD_LIMIT) {
+		recording->held_size += slot->run->size;
+		return NULL;
+	}
+	CLEANUP(freep) struct etl_run *run = TAKE(slot->run);
+	slot->spool_offset = recording->spool.size;
+	slot->spooled_size = (uint32_t)run->size;
+	return spool_append(&recording->spool, run, run->size);
+}
+
 static struct ilmap_error *keep_piece(void *context, unsigned worker)
 {
 	struct stream_job *job = context;
 	struct stream_piece *piece = &job->pieces[worker];
+	ARRAY_FOREACH (slot, &piece->slots)
+		TRY(hold_or_spool(job->recording, slot));
 	if (!ARRAY_APPEND(&job->recording->slots, piece->slots.items, piece->slots.count))
 		return error_no_memory();
 	piece->slots.count = 0;

@@ -3,7 +3,7 @@
 
 #include "base/pipeline.h"
 #include "base/text.h"
-#include "consumer/input/etl_recording.h"
+#include "consumer/input/etl/recording.h"
 #include "parsers/etl/merge.h"
 
 // The merge stays so many bytes of buffers behind, in case a buffer's first record is not quite its earliest.
@@ -107,6 +107,7 @@ static struct ilmap_error *describe_recording(struct etl_recording *recording)
 	}
 	sink->facts.format = "etl";
 	sink->facts.os = "windows";
+	sink->facts.arch = first->arch;
 	sink->facts.start_ticks = first->start_ticks;
 	sink->facts.ticks_per_second = first->ticks_per_second;
 	sink->facts.has_start_utc = etl_utc_ns(first->start_time, &sink->facts.start_utc_ns);
@@ -132,7 +133,7 @@ static struct ilmap_error *take_slots(void *context, unsigned worker, bool *last
 	bool stopped = false;
 	for (size_t size = 0; size < ETL_PIECE_SIZE && replay->next < end; replay->next++) {
 		// A request to stop ends the input, but what a stream gave before it still counts.
-		if ((stopped = replay->stopped && !replay->next->run))
+		if ((stopped = replay->stopped && replay->recording->files.items[replay->next->file].source))
 			break;
 		size += weight_of(replay->next);
 	}
@@ -141,24 +142,38 @@ static struct ilmap_error *take_slots(void *context, unsigned worker, bool *last
 	return NULL;
 }
 
+static struct ilmap_error *unspool(const struct spool *spool, struct etl_slot *slot)
+{
+	if (!(slot->run = malloc(slot->spooled_size)))
+		return error_no_memory();
+	TRY(spool_read(spool, slot->run, slot->spooled_size, slot->spool_offset));
+	etl_run_relocate(slot->run);
+	return NULL;
+}
+
+static struct ilmap_error *read_and_sift(const struct etl_recording *recording, struct piece_of_index *piece,
+					 struct etl_slot *slot)
+{
+	struct source *source = recording->files.items[slot->file].source;
+	size_t got;
+	if (!ARRAY_RESERVE(&piece->bytes, slot->buffer.size))
+		return error_no_memory();
+	TRY(source->read_at(source, piece->bytes.items, slot->buffer.size, slot->offset, &got));
+	if (got < slot->buffer.size)
+		return error_new(ERROR_FORMAT, "the log shrank while it was read");
+	slot->run = etl_sift(&slot->buffer, piece->bytes.items, recording->reading->sink, &piece->scratch);
+	return slot->run ? NULL : error_no_memory();
+}
+
 static struct ilmap_error *sift_slots(void *context, unsigned worker)
 {
 	struct replay *replay = context;
 	struct piece_of_index *piece = &replay->pieces[worker];
 	for (struct etl_slot *slot = piece->first; slot < piece->end; slot++) {
-		if (slot->run)
-			continue;
-		struct source *source = replay->recording->files.items[slot->file].source;
-		size_t got;
-		if (!ARRAY_RESERVE(&piece->bytes, slot->buffer.size))
-			return error_no_memory();
-		TRY(source->read_at(source, piece->bytes.items, slot->buffer.size, slot->offset, &got));
-		if (got < slot->buffer.size)
-			return error_new(ERROR_FORMAT, "the log shrank while it was read");
-		slot->run = etl_sift(&slot->buffer, piece->bytes.items, replay->recording->reading->sink,
-				     &piece->scratch);
-		if (!slot->run)
-			return error_no_memory();
+		if (slot->spooled_size)
+			TRY(unspool(&replay->recording->spool, slot));
+		else if (!slot->run)
+			TRY(read_and_sift(replay->recording, piece, slot));
 	}
 	return NULL;
 }
@@ -230,6 +245,7 @@ struct ilmap_error *etl_replay(struct etl_recording *recording)
 		.context = &replay,
 		.threads = recording->reading->options.threads,
 		.solo_pieces = ETL_SOLO_PIECES,
+		.caller_commits = true,
 	}));
 	if (replay.next < recording->slots.items + recording->slots.count) {
 		sink->facts.cut = true;

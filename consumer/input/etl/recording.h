@@ -2,11 +2,13 @@
 //
 // A file is not in time order, but each buffer is. So the buffers are indexed by the time of their first record
 // and then read in that order, which keeps only those in memory that overlap. A pipe or an archive's member
-// cannot be read twice: its buffers are sifted as they pass, and what matters of them waits in the index.
+// cannot be read twice: its buffers are sifted as they pass, and what matters of them waits, past the
+// first few megabytes in a spool.
 #pragma once
 
 #include "base/arena.h"
 #include "consumer/input/format.h"
+#include "consumer/input/spool.h"
 #include "parsers/etl/sift.h"
 
 struct etl_file {
@@ -30,7 +32,9 @@ struct etl_slot {
 	uint64_t offset;
 	uint64_t ticks;	     // Of its first record; 0 until known.
 	uint64_t next_ticks; // The same for the next buffer of its CPU; UINT64_MAX if there is none.
-	struct etl_run *run; // NULL until sifted, and again once merged.
+	struct etl_run *run; // NULL until sifted, while spooled, and once merged.
+	uint64_t spool_offset;
+	uint32_t spooled_size; // 0 unless the run is in the spool.
 	uint32_t file;
 };
 
@@ -39,6 +43,8 @@ struct etl_recording {
 	struct arena names;
 	ARRAY(struct etl_file) files;
 	ARRAY(struct etl_slot) slots;
+	size_t held_size; // Of the runs that streams have left in memory.
+	struct spool spool;
 };
 
 // Both add the buffers of a file to the index. The first needs the file's `source`.

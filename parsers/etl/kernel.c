@@ -1,4 +1,4 @@
-#include "parsers/etl/process.h"
+#include "parsers/etl/kernel.h"
 
 #include "base/text.h"
 #include "parsers/etl/record.h"
@@ -8,6 +8,14 @@ enum {
 	VERSION_WITH_PAGE_DIRECTORY = 3,
 	VERSION_WITH_FLAGS = 4,
 	SID_AUTHORITY_SIZE = 6,
+};
+
+// The SystemConfig event about CPUs, from Windows 8 on.
+enum {
+	VERSION_WITH_ARCHITECTURE = 3,
+	SIZE_OF_COUNTS_AND_NAMES = 800,
+	ARCHITECTURE_X86 = 0,
+	ARCHITECTURE_X64 = 9,
 };
 
 // A TOKEN_USER and the SID that it points to, or a zero.
@@ -52,4 +60,18 @@ struct ilmap_error *etl_process_translate(const struct etl_event *event, struct 
 		.size = (uint32_t)(strlen(name) + strlen(command_line) + 2),
 	};
 	return NULL;
+}
+
+const char *etl_machine_arch(const struct etl_event *event)
+{
+	struct cursor c = cursor_over(event->payload, event->size);
+	cursor_take(&c, SIZE_OF_COUNTS_AND_NAMES);
+	cursor_pointer(&c, event->pointer_size); // Hyper-threading.
+	cursor_pointer(&c, event->pointer_size); // The highest user address.
+	uint16_t architecture = cursor_u16(&c);
+	if (c.overrun || event->version < VERSION_WITH_ARCHITECTURE)
+		return NULL;
+	if (architecture == ARCHITECTURE_X86 && event->pointer_size == sizeof(uint32_t))
+		return "x86";
+	return architecture == ARCHITECTURE_X64 ? "x64" : NULL;
 }
