@@ -56,6 +56,7 @@ struct record {
 			uint32_t size;
 			uint32_t stack : 28; // From intern_stack; 0 is none.
 			uint32_t pointer_size : 4;
+			uint64_t prepared; // The sink's own; 0 until its `prepare` has seen this payload.
 		};
 		struct {
 			int64_t until;
@@ -101,6 +102,9 @@ struct record_sink {
 	struct event_filter wanted;
 	const struct event_filter *stacks_wanted; // Set with `intern_stack`. Other events need no stack.
 	struct trace_facts facts;
+	// Safe on any thread. Does ahead of `push` what it would otherwise do later, one record at a time. May
+	// be NULL.
+	void (*prepare)(struct record *records, size_t count);
 	// Copies what it keeps. Only wanted events may be pushed.
 	struct ilmap_error *(*push)(struct record_sink *sink, const struct record *records, size_t count);
 	// Frames are innermost first. NULL when stacks are not wanted.

@@ -34,7 +34,8 @@ struct ilmap_error *ilmap_stream_create(const struct ilmap_stream_options *given
 		return error_no_memory();
 	stream->forget_after_ns = options.forget_after_ns;
 	TRY(tables_create(&stream->map));
-	struct join_options join_options = {.changed = options.changed, .context = options.context};
+	struct join_options join_options = {
+		.prompt = true, .changed = options.changed, .context = options.context};
 	TRY(join_create(stream->map, join_options, &stream->join));
 	*ret = TAKE(stream);
 	return NULL;

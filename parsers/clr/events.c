@@ -35,9 +35,39 @@ const struct clr_meaning clr_meanings[PROVIDER_COUNT][EVENT_ID_LIMIT] = {
 	[PROVIDER_EVENTPIPE][1] = {CLR_PROCESS_INFO, CLR_LOAD},
 };
 
-// In each decoder, the fields after the check came with later versions, and read as zero where they are absent.
+enum {
+	METHOD_NUMBERS_SIZE = 3 * sizeof(uint64_t) + 3 * sizeof(uint32_t),
+	METHOD_NAMES = 3,
+	LENGTH_BITS = 21,
+};
+
+uint64_t clr_method_measure(struct cursor c)
+{
+	if (cursor_left(&c) >> LENGTH_BITS)
+		return 0;
+	cursor_take(&c, METHOD_NUMBERS_SIZE);
+	uint64_t lengths = 0;
+	for (unsigned i = 0; i < METHOD_NAMES; i++)
+		lengths |= (uint64_t)cursor_utf16(&c).length << i * LENGTH_BITS;
+	return c.overrun ? 0 : lengths;
+}
+
+static inline struct utf16 read_name(struct cursor *c, uint64_t lengths, unsigned index)
+{
+	if (!lengths)
+		return cursor_utf16(c);
+	size_t length = lengths >> index * LENGTH_BITS & ((1U << LENGTH_BITS) - 1);
+	return (struct utf16){.bytes = cursor_take(c, (length + 1) * sizeof(uint16_t)), .length = length};
+}
 
 bool clr_method_decode(struct cursor c, bool verbose, struct clr_method *ret)
+{
+	return clr_method_decode_measured(c, verbose, 0, ret);
+}
+
+// In each decoder, the fields after the check came with later versions, and read as zero where they are absent.
+
+bool clr_method_decode_measured(struct cursor c, bool verbose, uint64_t lengths, struct clr_method *ret)
 {
 	ret->method_id = cursor_u64(&c);
 	ret->module_id = cursor_u64(&c);
@@ -45,9 +75,9 @@ bool clr_method_decode(struct cursor c, bool verbose, struct clr_method *ret)
 	ret->size = cursor_u32(&c);
 	ret->token = cursor_u32(&c);
 	ret->flags = cursor_u32(&c);
-	ret->type = verbose ? cursor_utf16(&c) : (struct utf16){0};
-	ret->name = verbose ? cursor_utf16(&c) : (struct utf16){0};
-	ret->signature = verbose ? cursor_utf16(&c) : (struct utf16){0};
+	ret->type = verbose ? read_name(&c, lengths, 0) : (struct utf16){0};
+	ret->name = verbose ? read_name(&c, lengths, 1) : (struct utf16){0};
+	ret->signature = verbose ? read_name(&c, lengths, 2) : (struct utf16){0};
 	if (c.overrun)
 		return false;
 	ret->instance = cursor_u16(&c);

@@ -72,6 +72,12 @@ struct clr_method {
 
 bool clr_method_decode(struct cursor c, bool verbose, struct clr_method *ret);
 
+// Finding the ends of its names is most of the work of decoding a verbose method event. This does that part
+// alone, and gives the lengths packed, or 0.
+uint64_t clr_method_measure(struct cursor c);
+// `lengths` is what clr_method_measure gave for the same payload, or 0.
+bool clr_method_decode_measured(struct cursor c, bool verbose, uint64_t lengths, struct clr_method *ret);
+
 // CoreCLR and .NET Framework stop a map here, and say nothing of it.
 enum {
 	CLR_MAP_CAP = 7000

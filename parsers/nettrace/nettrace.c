@@ -13,6 +13,7 @@ struct step {
 
 struct batch {
 	const struct event_filter *wanted;
+	void (*prepare)(struct record *records, size_t count);
 	struct trace_facts header;
 	struct metadata_table metadata; // As at the start of the piece, until decoding replays the piece's own.
 	ARRAY(struct step) steps;
@@ -102,6 +103,7 @@ static struct ilmap_error *frame(void *reader_context, void *batch_context, stru
 	struct reader *reader = reader_context;
 	struct batch *batch = batch_context;
 	batch->wanted = &reader->sink->wanted;
+	batch->prepare = reader->sink->prepare;
 	batch->steps.count = batch->events.records.count = batch->events.runs.count = batch->events.count = 0;
 	batch->end_offset = piece.offset + piece.size;
 	batch->last = piece.last;
@@ -124,6 +126,8 @@ static struct ilmap_error *decode(void *context)
 					  &step->sound));
 		step->runs_end = batch->events.runs.count;
 	}
+	if (batch->prepare && batch->events.records.count)
+		batch->prepare(batch->events.records.items, batch->events.records.count);
 	return NULL;
 }
 

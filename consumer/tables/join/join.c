@@ -120,9 +120,9 @@ static struct ilmap_error *apply(struct join *join, const struct record *record)
 	return apply_runtime_event(join, &event);
 }
 
-static struct ilmap_error *apply_until(struct join *join, int64_t time)
+static struct ilmap_error *apply_until(struct join *join, int64_t time, size_t most)
 {
-	for (const struct record *record; (record = sorter_next(&join->sorter, time));)
+	for (const struct record *record; most && (record = sorter_next(&join->sorter, time)); most--)
 		TRY(apply(join, record));
 	return NULL;
 }
@@ -133,6 +133,15 @@ static uint32_t size_to_keep(const struct record *record)
 		return 0;
 	bool only_numbers = clr_meaning(record->provider, record->id).event == CLR_JITTING_STARTED;
 	return only_numbers ? MIN_OF(record->size, (uint32_t)CLR_JITTING_STARTED_SIZE) : record->size;
+}
+
+static void prepare(struct record *records, size_t count)
+{
+	for (struct record *record = records; record < records + count; record++) {
+		if (record->kind == RECORD_EVENT &&
+		    clr_meaning(record->provider, record->id).event == CLR_METHOD_VERBOSE)
+			record->prepared = clr_method_measure(cursor_over(record->payload, record->size));
+	}
 }
 
 // Another core has just written the records and their payloads.
@@ -150,14 +159,14 @@ static struct ilmap_error *push(struct record_sink *sink, const struct record *r
 	for (const struct record *record = records; record < records + count; record++) {
 		if (records + count - record > 2 * PREFETCH_DISTANCE)
 			prefetch(record + PREFETCH_DISTANCE);
-		if (record->kind == RECORD_WATERMARK) {
+		if (record->kind == RECORD_WATERMARK)
 			join->watermark = record->time;
-			TRY(apply_until(join, record->time));
-		} else if (!sorter_add(&join->sorter, record, size_to_keep(record))) {
+		else if (!sorter_add(&join->sorter, record, size_to_keep(record)))
 			return error_no_memory();
-		}
 	}
-	return NULL;
+	// One watermark can let out megabytes. Applying them a little faster than records come, and not all at
+	// once, keeps the threads that read ahead busy.
+	return apply_until(join, join->watermark, join->options.prompt ? SIZE_MAX : count + count / 2 + 1);
 }
 
 static struct ilmap_error *intern_stack(struct record_sink *sink, const uint64_t *frames, size_t count,
@@ -198,6 +207,7 @@ struct ilmap_error *join_create(struct ilmap *map, struct join_options options, 
 	join->map = map;
 	join->options = options;
 	join->watermark = join->lost_until = join->all_lost_until = join->unplaced_until = ILMAP_NO_TIME;
+	join->sink.prepare = prepare;
 	join->sink.push = push;
 	join->sink.warn = warn;
 	join->sink.intern_stack = options.tap && options.tap->intern_stack ? intern_stack : NULL;
@@ -279,7 +289,7 @@ struct ilmap_error *join_finish(struct join *join)
 {
 	const struct trace_facts *facts = &join->sink.facts;
 	struct ilmap *map = join->map;
-	TRY(apply_until(join, RECORD_END_OF_TIME));
+	TRY(apply_until(join, RECORD_END_OF_TIME, SIZE_MAX));
 	if (facts->pointer_size &&
 	    !process_of(join, &(struct record){.pid = facts->pid, .pointer_size = facts->pointer_size & 0xfU}))
 		return error_no_memory();

@@ -11,7 +11,8 @@ struct join;
 struct join_options {
 	uint32_t pid;	       // As in struct ilmap_open_options.
 	struct event_tap *tap; // May be NULL.
-	// As in struct ilmap_stream_options.
+	bool prompt;	       // All up to a watermark is applied before the push returns.
+			       // As in struct ilmap_stream_options.
 	void (*changed)(void *context, enum ilmap_change change, const struct ilmap_version *version);
 	void *context;
 };

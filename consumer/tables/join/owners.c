@@ -47,6 +47,11 @@ struct ilmap_error *owners_check(struct join *join)
 	bool losses_matter = join->module_ids_reused && join->map->losses.count;
 	if (losses_matter)
 		TRY(index_update(join->map));
+	bool any_collectible = false;
+	ARRAY_FOREACH (module, &join->map->modules)
+		any_collectible |= (*module)->collectible == ILMAP_YES;
+	if (!any_collectible)
+		return NULL;
 	ARRAY_FOREACH (item, &join->map->versions) {
 		struct ilmap_version *version = *item;
 		const struct module_record *record = module_record_of(version->module);

@@ -127,7 +127,7 @@ static void remember(struct slot *slot, struct ilmap_version *version, int64_t n
 struct ilmap_error *method_event(struct join *join, const struct event *event)
 {
 	struct clr_method method;
-	if (!clr_method_decode(event->payload, event->verbose, &method))
+	if (!clr_method_decode_measured(event->payload, event->verbose, event->record->prepared, &method))
 		return join_bad_payload(join, event);
 	struct ilmap_version *version;
 	TRY(bodies_apply(join, event, &method, &version));
