@@ -177,6 +177,16 @@ def test_architectures(tmp_path):
     assert perf_map(narrow) == ["1000 40 Shop.Cart.Total [tier0]"]
 
 
+def test_a_perf_map_has_the_code_that_the_trace_lists():
+    trace = recording("shop/shop.nettrace")
+    lines = run("export", trace, "--format", "perf-map").stdout.splitlines()
+    assert [line.split()[:2] for line in lines] == [
+        [version["start"][2:], f"{version['size']:x}"]
+        for version in dump(trace)["code_versions"]
+        if version.get("unload_reason") in (None, "exit")
+    ]
+
+
 def test_moments():
     flags = nettrace.OPTIMIZED | nettrace.DYNAMIC
     first, second, third = (

@@ -132,7 +132,7 @@ def test_a_stack_overflow_in_a_frameless_method(overflow, debugger, tmp_path):
     assert calls > 1000 and set(frames[:calls]) == {at_line("Descend", "Descend(levels - 1)")}
 
 
-def test_methods_that_the_trace_lacks_lose_no_caller(fail_fast, tmp_path):
+def test_methods_that_the_trace_lacks_are_named_and_lose_no_caller(fail_fast, tmp_path):
     whole = fail_fast.trace.read_bytes()
     (tmp_path / "cut").write_bytes(whole[: whole.index("\0Price\0".encode("utf-16-le"))])
     frames = backtrace("gdb", tmp_path / "cut", fail_fast.core, tmp_path / "orders.elf")

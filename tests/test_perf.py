@@ -71,7 +71,9 @@ def test_callers_have_the_line_of_their_call(profile, tmp_path):
 
 
 def test_method_names_only_what_matches(profile, tmp_path):
-    rows = report(rewrite(profile, tmp_path, "--method", "Interest"), "--no-children", "--dsos", "managed.data.elf")
+    rows = report(
+        rewrite(profile, tmp_path, "--method", "Interest"), "--no-children", "--dsos", "managed.data.elf"
+    )
     assert {name for name, _ in rows} == {"Prices.Program.Interest [optimized]"}
 
 

@@ -19,7 +19,9 @@ static struct ilmap_error *select_code(struct subject *subject, const struct ilm
 		TRY(error_in(core_match(subject, core), "%s", options->core_path));
 		TRY(core_add_images(subject, core, &missing_images));
 	}
-	TRY(subject_add_unlisted(subject));
+	// The readers of a perf map do not consult it for a mapped dll, so it is not worth opening those.
+	if (options->format == ILMAP_EXPORT_ELF)
+		TRY(subject_add_unlisted(subject));
 	TRY(subject_sort(subject));
 	subject_keep_moment(subject, options->at_ns);
 	TRY(subject_keep_matching(subject, options->method));

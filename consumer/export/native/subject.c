@@ -144,7 +144,8 @@ struct ilmap_error *subject_machine(struct subject *subject, const char *arch, u
 		*ret = machines[i];
 		return NULL;
 	}
-	return error_new(ERROR_UNSUPPORTED, "ELF files are written for x64 and arm64, not for %s",
+	return error_new(ERROR_UNSUPPORTED,
+			 "ELF files are written for x64 and arm64, not for %s; a perf map serves any",
 			 name ? name : "the core's architecture");
 }
 

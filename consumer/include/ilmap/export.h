@@ -15,16 +15,14 @@ struct ilmap_export_options {
 	uint32_t threads; /**< 0 is one for each core. The result is the same for any number. */
 	/** NULL is the only one that fits; several are an ILMAP_ERROR_AMBIGUOUS that lists them. */
 	const struct ilmap_process *process;
-	/** The moment whose code is written. NULL is the end, with the code that the process's exit unloaded.
-	 */
+	/** The moment whose code is written. NULL is the end, with the code that an exit unloaded. */
 	const int64_t *at_ns;
-	/** For ELF: a core of the process. Adds unwind rules, and the precompiled code of every mapped image.
-	 */
+	/** For ELF: a core of the process. Adds unwind rules, and the code of every mapped image. */
 	const char *core_path;
 	/** For ELF: "x64" or "arm64", for a trace that does not say. */
 	const char *arch;
-	const char
-		*method; /**< Keeps only versions that match, as in ilmap_version_matches. Not with a core. */
+	/** Keeps only versions that match, as in ilmap_version_matches. Not with a core. */
+	const char *method;
 	struct ilmap_monitor monitor; /**< Progress counts code versions. */
 };
 
