@@ -209,7 +209,7 @@ static enum exit_status run(const struct invocation *invocation)
 const struct command collect_command = {
 	.name = "collect",
 	.usage = "[OPTION]... [--pid PID | --diagnostic-port PATH | -- COMMAND...]",
-	.summary = "record a trace that has what ilmap needs",
+	.summary = "Record a trace that has what ilmap needs",
 	.details = "Records methods, their IL tables, modules and precompiled entry points. It needs\n"
 		   "no .NET SDK. With no target it lists the .NET processes.\n"
 		   "\n"

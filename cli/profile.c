@@ -99,7 +99,7 @@ static enum exit_status run(const struct invocation *invocation)
 const struct command profile_command = {
 	.name = "profile",
 	.usage = "TRACE [OPTION]...",
-	.summary = "show the trace's own stacks by method and source line",
+	.summary = "Show the trace's own stacks by method and source line",
 	.details = "Each address is resolved at its sample's time, with inline frames where the\n"
 		   "trace has them. Async methods, iterators and lambdas show under the name of\n"
 		   "their source method. Record the events with `ilmap collect --cpu`, --alloc,\n"

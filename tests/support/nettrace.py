@@ -232,7 +232,7 @@ class Trace:
 
 
 def read_blocks(data):
-    """Gives (name, offset of the object, offset of the body, size) for each block of a whole or killed trace."""
+    """Gives (name, offset of the object, offset of the body, size) for each whole block."""
     position = len(MAGIC + begin_object(b"Trace", 4)) + 49
     while position < len(data) and data[position] == 5:
         (length,) = struct.unpack_from("<I", data, position + 11)
