@@ -115,6 +115,9 @@ static enum exit_status run(const struct invocation *invocation)
 	if (options.format != ILMAP_EXPORT_ELF)
 		return STATUS_DONE;
 	bool named = strcmp(path, "-") != 0;
+	if (report.arch_assumed)
+		warning(invocation, "the trace does not tell its architecture, so the file says %s",
+			report.arch);
 	describe_core(invocation, &report);
 	subject_describe(invocation, &report, named ? path : "standard output");
 	return print_commands(invocation, named ? path : "FILE", options.core_path, &report);

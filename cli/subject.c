@@ -32,9 +32,6 @@ enum exit_status subject_commit(struct output *output, struct ilmap_error *err)
 void subject_describe(const struct invocation *invocation, const struct ilmap_export_report *report,
 		      const char *path)
 {
-	if (report->arch_assumed)
-		warning(invocation, "the trace does not tell its architecture, so the file says %s",
-			report->arch);
 	note(invocation, "%s: %" PRIu64 " code versions, %" PRIu64 " with source lines", path, report->versions,
 	     report->versions_with_lines);
 	if (!report->versions_with_lines)

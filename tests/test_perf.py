@@ -134,10 +134,15 @@ def test_a_default_trace_which_knows_no_loads(tmp_path):
     check_phases(profile.printed, perf_samples(rewrite(profile, tmp_path)))
 
 
-def test_a_container_and_several_events(tmp_path):
-    prefix = [need("unshare"), "--pid", "--fork", *([] if os.geteuid() == 0 else ["--map-root-user"])]
+def unshare(*options):
+    prefix = [need("unshare"), *options, *([] if os.geteuid() == 0 else ["--map-root-user"])]
     if subprocess.run([*prefix, "true"], capture_output=True).returncode:
-        pytest.skip("pid namespaces are not allowed here")
+        pytest.skip("namespaces are not allowed here")
+    return prefix
+
+
+def test_a_container_and_several_events(tmp_path):
+    prefix = unshare("--pid", "--fork")
     profile = record(
         tmp_path, "-e", "dummy/call-graph=fp/u", "--sample-identifier", "--sample-cpu", prefix=prefix
     )
@@ -226,21 +231,21 @@ def test_the_input_is_never_replaced(profile, tmp_path):
 class Recording:
     """A perf.data of two events, of which only the second records the CPU and any `more` fields."""
 
-    PID, IP_TID_TIME_IDENTIFIER, READ, CHAIN, CPU = 4711, 0x10007, 0x10, 0x20, 0x80
+    IP_TID_TIME_IDENTIFIER, READ, CHAIN, CPU = 0x10007, 0x10, 0x20, 0x80
 
-    def __init__(self, more=0, read_format=0):
-        self.records, self.more, self.read_format = bytearray(), more, read_format
+    def __init__(self, more=0, read_format=0, pid=4711):
+        self.records, self.more, self.read_format, self.pid = bytearray(), more, read_format, pid
 
     def add(self, kind, body):
         self.records += struct.pack("<IHH", kind, 2, 8 + len(body)) + body
 
     def sample(self, event, time, address, *words):
-        start = struct.pack("<QQIIQ", event, address, self.PID, self.PID, time) + bytes(8 * (event - 1))
+        start = struct.pack("<QQIIQ", event, address, self.pid, self.pid, time) + bytes(8 * (event - 1))
         self.add(9, start + struct.pack(f"<{len(words)}Q", *words))
 
     def map_heap(self, event, time, start, size):
-        mapping = struct.pack("<II3Q24xII24s", self.PID, self.PID, start, size, 0, 5, 1, b"/memfd:doublemapper")
-        trailer = struct.pack("<IIQ", self.PID, self.PID, time) + bytes(8 * (event - 1))
+        mapping = struct.pack("<II3Q24xII24s", self.pid, self.pid, start, size, 0, 5, 1, b"/memfd:doublemapper")
+        trailer = struct.pack("<IIQ", self.pid, self.pid, time) + bytes(8 * (event - 1))
         self.add(10, mapping + trailer + struct.pack("<Q", event))
 
     def end_round(self):
@@ -257,6 +262,12 @@ class Recording:
         return header + struct.pack("<QQ", 1, 2) + attributes + self.records
 
 
+def rewrite_made(trace, data, folder):
+    (folder / "trace").write_bytes(trace.bytes())
+    (folder / "perf.data").write_bytes(data.bytes())
+    return rewrite(Profile(folder / "trace", folder / "perf.data", None), folder)
+
+
 @pytest.mark.parametrize(
     "read_format, values",
     [(None, []), (0x3, [5, 6, 7]), (0xD, [2, 5, 6, 1, 7, 2])],
@@ -270,11 +281,23 @@ def test_only_return_addresses_in_managed_code_move(read_format, values, tmp_pat
     data.map_heap(1, 0, heap, 0x1000)
     chain = [user, heap + 8, heap + 0x20, native, heap + 0x40, heap + 0x41]
     data.sample(2, nettrace.START_TICKS + trace.now, heap + 8, *values, len(chain), *chain)
-    (tmp_path / "trace").write_bytes(trace.bytes())
-    (tmp_path / "perf.data").write_bytes(data.bytes())
-    written = rewrite(Profile(tmp_path / "trace", tmp_path / "perf.data", None), tmp_path).read_bytes()
+    written = rewrite_made(trace, data, tmp_path).read_bytes()
     words = [*values, len(chain), user, heap + 8, heap + 0x1F, native, heap + 0x3F, heap + 0x41]
     assert written.endswith(struct.pack(f"<{len(words)}Q", *words))
+
+
+def test_a_running_container_that_cannot_see_the_symbol_file(tmp_path):
+    script = 'mount -t tmpfs none "$0" && echo hidden && read -r line'
+    with subprocess.Popen(
+        [*unshare("--mount"), "sh", "-c", script, tmp_path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as container:
+        assert container.stdout.readline() == b"hidden\n"
+        heap, trace, data = 0x7F0000000000, nettrace.Trace(), Recording(pid=container.pid)
+        trace.load(nettrace.Method(heap))
+        data.map_heap(1, 0, heap, 0x1000)
+        data.sample(1, nettrace.START_TICKS + trace.now, heap)
+        managed = rewrite_made(trace, data, tmp_path)
+        assert "Shop.Cart.Total [tier0]" in output("perf", "script", "-i", managed, "-F", "ip,sym")
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -302,9 +325,7 @@ def test_random_lifetimes_and_records_out_of_order(seed, tmp_path):
             expected.append((time, f"Shop.Cart.{owners[0]} [tier0]" if owners else "[unknown]"))
         trace.now += 1000
         data.end_round()
-    (tmp_path / "trace").write_bytes(trace.bytes())
-    (tmp_path / "perf.data").write_bytes(data.bytes())
-    managed = rewrite(Profile(tmp_path / "trace", tmp_path / "perf.data", None), tmp_path)
+    managed = rewrite_made(trace, data, tmp_path)
     lines = re.findall(
         r"(\d+)\.(\d+): +\w+ (.*)", output("perf", "script", "-i", managed, "--ns", "-F", "time,ip,sym")
     )

@@ -11,6 +11,10 @@
 #include "consumer/export/perf/survey.h"
 #include "consumer/options.h"
 
+enum {
+	NO_PROCESS = INT32_MAX // Far above any pid.
+};
+
 struct rewrite {
 	struct recording *recording;
 	struct survey *survey;
@@ -49,6 +53,9 @@ static struct ilmap_error *insert(struct rewrite *rewrite, const struct perf_map
 	return rewrite->out.bytes.count >= MIB ? flush(rewrite) : NULL;
 }
 
+// perf opens a file in the mount namespace of the last process that mapped it, if that still runs, and a
+// container cannot see the symbol file. So each mapping of it is followed by one in a process that does not
+// exist.
 static struct ilmap_error *map_lease(struct rewrite *rewrite, const struct lease *lease, uint64_t start,
 				     uint64_t end, uint64_t time)
 {
@@ -56,6 +63,8 @@ static struct ilmap_error *map_lease(struct rewrite *rewrite, const struct lease
 	mapping.start = MAX_OF(start, lease->start);
 	mapping.size = MIN_OF(end, lease->end) - mapping.start;
 	mapping.file_offset = lease->address + (mapping.start - lease->start);
+	TRY(insert(rewrite, &mapping, time));
+	mapping.pid = NO_PROCESS;
 	return insert(rewrite, &mapping, time);
 }
 
