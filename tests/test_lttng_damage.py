@@ -18,7 +18,7 @@ from support.project import DATA, ILMAP, dump, run
 
 ARCHIVE = DATA / "lttng/tracefiles.tar.zst"
 STREAM = "channel0_0_1"
-FIRST_EVENT = 84
+UUID_AT, CHANNEL_AT, FIRST_EVENT = 4, 20, 84
 
 
 @pytest.fixture(autouse=True)
@@ -99,15 +99,45 @@ def test_bad_length_costs_one_packet(trace, whole, length, widened):
     assert_no_wrong_table(result, whole)
 
 
-def test_bad_packet_header_costs_one_packet(trace):
+@pytest.mark.parametrize("number", [0, 1])
+@pytest.mark.parametrize("first, end", [(0, 64), (UUID_AT, CHANNEL_AT), (CHANNEL_AT, CHANNEL_AT + 1)])
+def test_bad_packet_header_costs_one_packet(trace, number, first, end):
     data = (trace / STREAM).read_bytes()
-    offset, _, size = list(ctf.packets_of(data))[1]
+    offset, _, size = list(ctf.packets_of(data))[number]
     (trace / STREAM).write_bytes(data[:offset] + data[offset + size :])
     without_packet = dump(trace)
-    (trace / STREAM).write_bytes(data[:offset] + b"\xff" * 64 + data[offset + 64 :])
+    (trace / STREAM).write_bytes(data[: offset + first] + b"\xff" * (end - first) + data[offset + end :])
     result = dump(trace)
     assert result["code_versions"] == without_packet["code_versions"]
     assert "damaged" in ctf.codes(result)
+
+
+@pytest.mark.parametrize("filler", [b"\0", b"\xff"])
+def test_the_event_in_which_damage_begins_is_dropped(trace, whole, filler):
+    data = (trace / STREAM).read_bytes()
+    offset = list(ctf.packets_of(data))[1][0]
+    for start in range(offset + 4000, offset + 4600, 50):
+        (trace / STREAM).write_bytes(data[:start] + filler * 600 + data[start + 600 :])
+        result = dump(trace)
+        assert "damaged" in ctf.codes(result)
+        assert_no_wrong_table(result, whole)
+
+
+def test_cut_stream_of_an_old_tracer(trace):
+    os.truncate(trace / STREAM, (trace / STREAM).stat().st_size - 8000)
+    expected = dump(trace)
+    metadata = (trace / "metadata").read_bytes()
+    assert b"tracer_minor = 12;" in metadata
+    (trace / "metadata").write_bytes(metadata.replace(b"tracer_minor = 12;", b"tracer_minor =  9;"))
+    assert dump(trace) == expected
+
+
+def test_an_archive_that_is_cut_before_its_metadata_says_so(trace):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        archive.add(trace / STREAM, STREAM)
+    message = run("dump", "-", input=packed.getvalue()[:20000], status=1).stderr
+    assert b"tar archive is cut short" in message and b"metadata" in message
 
 
 def test_random_damage_never_fails_the_trace(trace):

@@ -87,10 +87,14 @@ void read_trace(const char *input, bool live)
 	bt_graph *graph = bt_graph_create(0);
 	if (!graph)
 		fail(WIRE_CANNOT_OPEN);
-	add_sinks(graph, add_source(graph, input, live), &translator);
+	const bt_component_source *source = add_source(graph, input, live);
+	add_sinks(graph, source, &translator);
 	output_begin(&(struct wire_message){.kind = WIRE_OPENED});
 	output_end();
 
+	// A graph without a sink must not run.
+	if (!bt_component_source_get_output_port_count(source))
+		output_exit(WIRE_DONE, "%s", "");
 	bt_graph_run_status status;
 	while ((status = bt_graph_run(graph)) == BT_GRAPH_RUN_STATUS_AGAIN) {
 		output_flush();

@@ -35,6 +35,8 @@ struct input_format {
 	// For a recorder that leaves only a folder of this name when nothing was recorded. Where there is no
 	// part of any format, that is an empty trace, and `finish` gets no state.
 	const char *empty_folder;
+	// A glob for the paths of parts, so that one whose first bytes are damaged is not overlooked.
+	const char *part_pattern;
 	// For a format that can also be named by a URL that starts with one of these, which end in NULL.
 	const char *const *url_prefixes;
 	struct ilmap_error *(*read_url)(struct reading *reading, const char *url);

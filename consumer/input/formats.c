@@ -1,5 +1,6 @@
 #include "consumer/input/formats.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -24,6 +25,15 @@ const struct input_format *format_of_url(const char *url)
 			if (text_starts_with(url, *prefix))
 				return formats[i];
 		}
+	}
+	return NULL;
+}
+
+const struct input_format *format_of_damaged_part(const char *path)
+{
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		if (formats[i]->part_pattern && fnmatch(formats[i]->part_pattern, path, 0) == 0)
+			return formats[i];
 	}
 	return NULL;
 }

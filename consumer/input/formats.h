@@ -6,6 +6,7 @@
 // Each gives NULL if no format fits.
 const struct input_format *format_of_bytes(const uint8_t *head, size_t size);
 const struct input_format *format_of_url(const char *url);
+const struct input_format *format_of_damaged_part(const char *path);
 const struct input_format *format_of_empty_folder(const char *path);
 
 // For bytes that no format recognises: what they are instead, as far as that is of help.

@@ -125,6 +125,8 @@ static struct ilmap_error *visit(struct visitor *visitor, struct source *source)
 			return unwrap(walk, wrappers[i], source);
 	}
 	const struct input_format *format = format_of_bytes(source->head, source->head_size);
+	if (!format && walk->in_collection && source->head_size)
+		format = format_of_damaged_part(source->path ?: source->name);
 	if (format)
 		return format->holds_tables ? take_dump(walk, format, source)
 					    : take_part(walk, &walk->traces, format, source);
@@ -207,10 +209,11 @@ static struct ilmap_error *refuse_several(const struct finds *finds)
 static struct ilmap_error *conclude_trace(struct reading *reading, const struct finds *traces)
 {
 	TRY(refuse_several(traces));
-	if (traces->format->finish)
-		TRY(traces->format->finish(reading, traces->state));
+	struct ilmap_error *err =
+		traces->format->finish ? traces->format->finish(reading, traces->state) : NULL;
 	if (!traces->trouble.code)
-		return NULL;
+		return err;
+	TRY(error_in(err, "%s", traces->trouble.message));
 	reading->sink->facts.cut = true;
 	return reading->sink->warn(reading->sink, traces->trouble.code, "%s", traces->trouble.message);
 }

@@ -11,7 +11,8 @@ bool ctf_is_stream(const uint8_t *head, size_t size)
 
 const uint8_t *ctf_stream_uuid(const uint8_t *head, size_t size)
 {
-	return size >= sizeof(uint32_t) + CTF_UUID_SIZE ? head + sizeof(uint32_t) : NULL;
+	return size >= sizeof(uint32_t) + CTF_UUID_SIZE && ctf_is_stream(head, size) ? head + sizeof(uint32_t)
+										     : NULL;
 }
 
 // Each field happens to be naturally aligned, so one reading serves every architecture.

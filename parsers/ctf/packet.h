@@ -32,7 +32,7 @@ enum ctf_packet_status {
 };
 
 bool ctf_is_stream(const uint8_t *head, size_t size);
-// The trace that a stream belongs to, or NULL if the head is too short.
+// The trace that a packet belongs to, or NULL if these bytes start none.
 const uint8_t *ctf_stream_uuid(const uint8_t *head, size_t size);
 
 enum ctf_packet_status ctf_packet_parse(struct cursor c, const struct ctf_layout *layout, const uint8_t *uuid,

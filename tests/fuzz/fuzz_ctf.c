@@ -1,6 +1,6 @@
 // Everything that the library itself reads of an LTTng trace: metadata, packet headers and the worker's output.
 #include "parsers/ctf/metadata.h"
-#include "parsers/ctf/widen.h"
+#include "parsers/ctf/rewrite.h"
 #include "parsers/ctf/wire.h"
 #include "tests/fuzz/target.h"
 
@@ -12,7 +12,7 @@ static void read_metadata(const uint8_t *bytes, size_t size)
 	CLEANUP(error_destroyp)
 	struct ilmap_error *err = ctf_metadata_parse(cursor_over(bytes, size), &arena, &metadata);
 	if (!err)
-		ctf_widen_arrays(metadata.text, size, &widened);
+		ctf_rewrite_metadata(metadata.text, size, &widened);
 }
 
 static void read_packet(const uint8_t *bytes, size_t size)

@@ -8,11 +8,22 @@ enum {
 	LISTED_RECORDINGS = 10,
 };
 
-static struct ctf_trace *trace_for(struct ctf_catalog *catalog, const uint8_t *uuid)
+static struct ctf_uuid uuid_key(const uint8_t *uuid)
 {
 	struct ctf_uuid key;
 	memcpy(key.bytes, uuid, sizeof(key.bytes));
-	return HASH_GET_OR_ADD(catalog->traces, key);
+	return key;
+}
+
+static struct ctf_trace *trace_for(struct ctf_catalog *catalog, const uint8_t *uuid)
+{
+	return HASH_GET_OR_ADD(catalog->traces, uuid_key(uuid));
+}
+
+const struct ctf_trace *ctf_catalog_find(const struct ctf_catalog *catalog, const uint8_t *uuid)
+{
+	const struct ctf_trace *trace = HASH_GET(catalog->traces, uuid_key(uuid));
+	return trace && trace->name ? trace : NULL;
 }
 
 static struct ilmap_error *read_metadata(struct source *part, struct bytes *ret)
@@ -82,9 +93,9 @@ struct ilmap_error *ctf_catalog_add(struct ctf_catalog *catalog, struct source *
 	const char *name = arena_strdup(&catalog->names, part->name);
 	if (!name)
 		return error_no_memory();
-	if (ctf_is_stream(part->head, part->head_size))
-		return add_stream(catalog, part, name);
-	return add_metadata(catalog, part, name);
+	if (ctf_is_metadata(part->head, part->head_size))
+		return add_metadata(catalog, part, name);
+	return add_stream(catalog, part, name);
 }
 
 // The length of the name up to the folder that LTTng was told to write to.
@@ -127,7 +138,7 @@ static struct ilmap_error *explain_nothing_to_read(const struct ctf_catalog *cat
 		if (!file->trace || !file->trace->name)
 			return error_new(
 				ERROR_FORMAT,
-				"%s: the metadata of this LTTng stream is missing or cut short: name the "
+				"%s: the metadata of this LTTng stream is missing or cut short; it takes the "
 				"whole output folder, with its file `metadata`",
 				file->name);
 	}

@@ -21,7 +21,7 @@ struct ctf_trace {
 };
 
 struct ctf_file {
-	const struct ctf_trace *trace; // NULL if the file ends before it tells.
+	const struct ctf_trace *trace; // NULL if the start of the file does not tell.
 	const char *name;
 	const char *path; // NULL if the bytes are in the spool.
 	uint64_t offset, size;
@@ -44,6 +44,8 @@ static inline bool ctf_trace_is_read(const struct ctf_trace *trace)
 }
 
 struct ilmap_error *ctf_catalog_add(struct ctf_catalog *catalog, struct source *part);
+// NULL unless the trace's metadata is there.
+const struct ctf_trace *ctf_catalog_find(const struct ctf_catalog *catalog, const uint8_t *uuid);
 // Fails unless the files make one recording that can be read.
 struct ilmap_error *ctf_catalog_check(const struct ctf_catalog *catalog);
 // Gives fewer bytes only where the file ends.

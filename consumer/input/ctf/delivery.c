@@ -134,6 +134,7 @@ struct verdict verdict_of(struct cursor output)
 	struct verdict verdict = {.last = WIRE_EVENT};
 	for (struct wire_message message; wire_next(&output, &message);) {
 		verdict.opened |= message.kind == WIRE_OPENED;
+		verdict.latest_ticks = MAX_OF(verdict.latest_ticks, message.ticks);
 		verdict.packets += message.kind == WIRE_PACKET_END;
 		if (message.kind >= WIRE_DONE) {
 			verdict.last = message.kind;

@@ -16,6 +16,7 @@ struct verdict {
 	enum wire_kind last; // WIRE_EVENT if it has not ended, or died.
 	struct cursor reason;
 	size_t packets;
+	uint64_t latest_ticks;
 	bool opened;
 };
 

@@ -63,16 +63,22 @@ static struct ilmap_error *add_packet(struct scan *scan, struct indexed_packet p
 	return report_cut(scan, file, packet.offset);
 }
 
+static struct ilmap_error *read_header(struct scan *scan, const struct ctf_file *file, uint64_t offset,
+				       uint8_t head[CTF_PACKET_HEADER_LIMIT], size_t *size)
+{
+	if (++scan->headers % HEADERS_PER_POLL == 0)
+		TRY(reading_poll(scan->reading));
+	return ctf_catalog_read(scan->catalog, file, head, CTF_PACKET_HEADER_LIMIT, offset, size);
+}
+
 static struct ilmap_error *scan_file(struct scan *scan, const struct ctf_file *file)
 {
 	const struct ctf_metadata *metadata = &file->trace->metadata;
 	bool searching = false;
 	for (uint64_t offset = 0, step = 0; offset < file->size && !scan->reading->stopped; offset += step) {
-		if (++scan->headers % HEADERS_PER_POLL == 0)
-			TRY(reading_poll(scan->reading));
 		uint8_t head[CTF_PACKET_HEADER_LIMIT];
 		size_t size;
-		TRY(ctf_catalog_read(scan->catalog, file, head, sizeof(head), offset, &size));
+		TRY(read_header(scan, file, offset, head, &size));
 		struct indexed_packet packet = {.file = file, .offset = offset};
 		enum ctf_packet_status status = ctf_packet_parse(cursor_over(head, size), &metadata->layout,
 								 metadata->uuid, &packet.header);
@@ -88,17 +94,35 @@ static struct ilmap_error *scan_file(struct scan *scan, const struct ctf_file *f
 	return NULL;
 }
 
+// For a file whose first packet names no known trace: a later one may.
+static struct ilmap_error *find_trace(struct scan *scan, struct ctf_file *file)
+{
+	file->trace = NULL;
+	for (uint64_t offset = 0; offset < file->size && !file->trace && !scan->reading->stopped;
+	     offset += CTF_PACKET_ALIGNMENT) {
+		uint8_t head[CTF_PACKET_HEADER_LIMIT];
+		size_t size;
+		TRY(read_header(scan, file, offset, head, &size));
+		const uint8_t *uuid = ctf_stream_uuid(head, size);
+		file->trace = uuid ? ctf_catalog_find(scan->catalog, uuid) : NULL;
+	}
+	return NULL;
+}
+
 static struct ilmap_error *scan_files(struct scan *scan)
 {
 	struct record_sink *sink = scan->reading->sink;
 	ARRAY_FOREACH (file, &scan->catalog->files) {
+		if (!file->trace || !file->trace->name)
+			TRY(find_trace(scan, file));
 		if (ctf_trace_is_read(file->trace)) {
 			TRY(scan_file(scan, file));
-		} else if (!file->trace) {
+		} else if (!file->trace && file->size < CTF_PACKET_HEADER_LIMIT) {
 			TRY(report_cut(scan, file, 0));
-		} else if (!file->trace->name) {
+		} else if (!file->trace) {
 			scan->unplaced_loss = sink->facts.damaged = true;
-			TRY(sink->warn(sink, "damaged", "%s: skipped, since its metadata is missing",
+			TRY(sink->warn(sink, "damaged",
+				       "%s: skipped, since it is damaged or its metadata is missing",
 				       file->name));
 		}
 	}

@@ -38,6 +38,7 @@ const struct input_format ctf_input = {
 	.finish = finish,
 	.destroy = destroy,
 	.empty_folder = "ust",
+	.part_pattern = "*ust/[up]id/*_*[0-9]",
 	.url_prefixes = (const char *const[]){"net://", "net4://", NULL},
 	.read_url = ctf_read_live,
 };

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "parsers/ctf/widen.h"
+#include "parsers/ctf/rewrite.h"
 
 enum {
 	// A worker takes about as long to start as to read 1 MiB, and its output is held until it ends.
@@ -103,7 +103,7 @@ static struct ilmap_error *add_metadata(struct private_trace *trace, struct job 
 	for (size_t i = 0; i < job.count; i++)
 		largest = MAX_OF(largest, job.packets[i].header.content_size);
 	CLEANUP(writer_deinit) struct writer text = {0};
-	ctf_widen_arrays(job.packets->file->trace->metadata.text, largest, &text);
+	ctf_rewrite_metadata(job.packets->file->trace->metadata.text, largest, &text);
 	int fd = -1;
 	TRY(file_for(trace, UINT32_MAX, &fd));
 	return writer_flush(&text, fd);

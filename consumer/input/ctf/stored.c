@@ -36,16 +36,32 @@ static struct worker *worker_of(struct run *run, size_t job)
 	return &run->workers[job % MAX_OF(run->window, 1)];
 }
 
-static struct ilmap_error *deliver_output(struct run *run, struct job job, const struct worker *worker)
+static struct ilmap_error *deliver_output(struct run *run, struct job job, struct cursor output)
 {
-	struct cursor output = worker_output(worker);
 	run->delivery.pointer_size = job.packets->file->trace->metadata.layout.long_size;
 	run->reading->bytes_done += job_size(job);
 	return deliver(&run->delivery, &output);
 }
 
+// Bytes that are no events soon give a time outside their packet, and the damage may have begun in the event
+// before that, or before the one on which the worker failed.
+static struct cursor events_before_damage(struct cursor output, const struct ctf_packet *packet)
+{
+	struct cursor trusted = {.pos = output.pos, .end = output.pos};
+	const uint8_t *start = output.pos;
+	for (struct wire_message message; wire_next(&output, &message); start = output.pos) {
+		if (message.kind != WIRE_EVENT)
+			continue;
+		if (packet->begin < packet->end &&
+		    (message.ticks < packet->begin || message.ticks > packet->end))
+			break;
+		trusted.end = start;
+	}
+	return trusted;
+}
+
 // Keeps the events before the fault, and reports the rest of the job as lost.
-static struct ilmap_error *deliver_partly(struct run *run, struct job job, const struct worker *worker,
+static struct ilmap_error *deliver_partly(struct run *run, struct job job, struct cursor output,
 					  const char *reason)
 {
 	struct record_sink *sink = run->reading->sink;
@@ -53,7 +69,9 @@ static struct ilmap_error *deliver_partly(struct run *run, struct job job, const
 	for (size_t i = 0; i < job.count; i++)
 		end = MAX_OF(end, trace_time(&sink->facts, job.packets[i].header.end));
 	run->delivery.latest = begin;
-	TRY(deliver_output(run, job, worker));
+	if (job.count == 1 && !job.packets->cut)
+		output = events_before_damage(output, &job.packets->header);
+	TRY(deliver_output(run, job, output));
 	int64_t from = job.count == 1 ? MIN_OF(run->delivery.latest, end) : begin;
 	// Of several packets, some events are there and others are not.
 	enum record_kind kind = job.count == 1 ? RECORD_CPU_LOSS : RECORD_LOSS;
@@ -68,20 +86,50 @@ static struct ilmap_error *deliver_partly(struct run *run, struct job job, const
 
 static struct ilmap_error *settle(struct run *run, struct job job, struct worker *worker);
 
-static struct ilmap_error *retry(struct run *run, struct job job, struct worker *worker)
+static struct ilmap_error *run_alone(struct run *run, struct job job, struct worker *worker)
 {
 	TRY(job_start(job, run->reading, run->catalog, worker));
 	while (worker->pid)
 		TRY(workers_wait(worker, 1, run->reading));
+	return NULL;
+}
+
+static struct ilmap_error *retry(struct run *run, struct job job, struct worker *worker)
+{
+	TRY(run_alone(run, job, worker));
 	return settle(run, job, worker);
+}
+
+// libbabeltrace2 looks into packets while it opens a trace, so only a try without them shows what is at fault.
+static struct ilmap_error *metadata_opens(struct run *run, struct job job, bool *ret)
+{
+	CLEANUP(worker_deinit) struct worker worker = {0};
+	TRY(run_alone(run, (struct job){job.packets, 0}, &worker));
+	*ret = verdict_of(worker_output(&worker)).opened;
+	return NULL;
+}
+
+// Damage can decode without an error, but it makes the short timestamps wrap. Old tracers end a packet a moment
+// too early, and a packet that was never closed has no end.
+static bool ends_in_time(struct job job, uint64_t latest_ticks)
+{
+	uint64_t second = job.packets->file->trace->metadata.ticks_per_second;
+	for (size_t i = 0; i < job.count; i++) {
+		const struct ctf_packet *packet = &job.packets[i].header;
+		if (packet->end == packet->begin || latest_ticks <= packet->end ||
+		    latest_ticks - packet->end <= second)
+			return true;
+	}
+	return false;
 }
 
 // Takes the output of a worker that has ended.
 static struct ilmap_error *settle(struct run *run, struct job job, struct worker *worker)
 {
 	struct verdict verdict = verdict_of(worker_output(worker));
-	if (verdict.last == WIRE_DONE && verdict.packets == job.count && !job.packets->cut)
-		return deliver_output(run, job, worker);
+	if (verdict.last == WIRE_DONE && verdict.packets == job.count && !job.packets->cut &&
+	    ends_in_time(job, verdict.latest_ticks))
+		return deliver_output(run, job, worker_output(worker));
 
 	// The fault is then the metadata's, and every other job would take as long.
 	if (worker_ran_out_of_time(worker))
@@ -89,11 +137,14 @@ static struct ilmap_error *settle(struct run *run, struct job job, struct worker
 	CLEANUP(freep) char *reason = worker_failure(worker, verdict);
 	if (!reason)
 		return error_no_memory();
-	if (!verdict.opened || verdict.last == WIRE_CANNOT_OPEN)
+	bool packet_at_fault = verdict.last != WIRE_CANNOT_OPEN;
+	if (!verdict.opened)
+		TRY(metadata_opens(run, job, &packet_at_fault));
+	if (!packet_at_fault)
 		return error_new(ERROR_FORMAT, "%s: cannot open the trace: %s", job.packets->file->trace->name,
 				 reason);
 	if (job.count == 1 || run->splits == SPLIT_BUDGET)
-		return deliver_partly(run, job, worker, reason);
+		return deliver_partly(run, job, worker_output(worker), reason);
 	run->splits++;
 	size_t half = job.count / 2;
 	TRY(retry(run, (struct job){job.packets, half}, worker));

@@ -1,4 +1,4 @@
-#include "parsers/ctf/widen.h"
+#include "parsers/ctf/rewrite.h"
 
 #include <ctype.h>
 
@@ -39,7 +39,17 @@ static void write_packed_fields(const char *original, int word_count_bits, struc
 	write_text(out, INTEGER("64", "8") "_words[_word_count];" INTEGER("8", "8") "___data__[_tail_size];");
 }
 
-void ctf_widen_arrays(const char *text, uint64_t largest_packet, struct writer *out)
+// For some versions of LTTng, libbabeltrace2 decodes each stream's last packet in advance to mend its end time,
+// which nothing here uses, and refuses the whole trace if that packet is cut.
+static void hide_tracer(char *text, size_t length)
+{
+	static const char key[] = "\ttracer_name = ";
+	char *found = memmem(text, length, key, strlen(key));
+	if (found)
+		found[1] = 'x';
+}
+
+void ctf_rewrite_metadata(const char *text, uint64_t largest_packet, struct writer *out)
 {
 	int word_count_bits = 64 - __builtin_clzll(largest_packet >> TAIL_BITS | 1);
 	word_count_bits = MIN_OF(word_count_bits, LENGTH_BITS - TAIL_BITS - 1);
@@ -56,4 +66,6 @@ void ctf_widen_arrays(const char *text, uint64_t largest_packet, struct writer *
 		}
 	}
 	write_text(out, text);
+	if (out->bytes.count)
+		hide_tracer((char *)out->bytes.items, out->bytes.count);
 }
