@@ -36,8 +36,10 @@ static enum exit_status symbolicate(const struct invocation *invocation, int inp
 	REQUIRE(session_open_symbols(&session, invocation));
 	REQUIRE(output_open(&output, invocation, option_value(invocation, "output", NULL)));
 	struct misses misses = {.invocation = invocation};
-	const struct ilmap_symbolicate_options options = {
-		.size = sizeof(options), .missed = warn_of_miss, .context = &misses};
+	const struct ilmap_symbolicate_options options = {.size = sizeof(options),
+							  .missed = warn_of_miss,
+							  .context = &misses,
+							  .replace = option_given(invocation, "replace")};
 	REQUIRE(output_commit(&output, ilmap_symbolicate(session.symbols, &options, input, output.fd)));
 	if (misses.frames_not_shown)
 		warning(invocation, "no line for %" PRIu64 " more frames", misses.frames_not_shown);
@@ -66,7 +68,7 @@ const struct command symbolicate_command = {
 	.name = "symbolicate",
 	.usage = "--symbols DIR [FILE]",
 	.summary = "Add file and line to logged stack traces",
-	.details = "Turns \"in App.dll:token 0x6000001+0x5\" into \"in App.cs:line 12\", and passes all\n"
+	.details = "Adds \" in App.cs:line 12\" after \"in App.dll:token 0x6000001+0x5\", and passes all\n"
 		   "other text through. Reads standard input when no file is given. An application\n"
 		   "logs such frames when it has no PDBs and its runtimeconfig.json turns on\n"
 		   "Switch.System.Diagnostics.StackTrace.ShowILOffsets.\n"
@@ -75,6 +77,11 @@ const struct command symbolicate_command = {
 		   "has the logged method under that token.",
 	.examples = (const char *const[]){"ilmap symbolicate --symbols bin/Release app.log",
 					  "tail -f app.log | ilmap symbolicate --symbols releases/1.4.2", NULL},
+	.options =
+		(const struct command_option[]){
+			{"replace", 0, NULL, "drop the token, as the runtime does when it has the PDB"},
+			{0},
+		},
 	.shared_options = OPTIONS_SYMBOLS | OPTIONS_OUTPUT,
 	.max_arguments = 1,
 	.run = run,

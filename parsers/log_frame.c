@@ -6,12 +6,11 @@
 
 #include "base/hex.h"
 
-#define BEFORE_MODULE " in "
-
 enum {
 	MAX_HEX_DIGITS = 8,
 	JSON_UNIT_DIGITS = 4,
 	MAX_BACKSLASHES = 8,
+	MAX_ADDED_SIZE = LOG_FRAME_REACH_ON / 2,
 };
 
 static bool take_text(struct cursor *c, const char *text)
@@ -90,13 +89,13 @@ static bool parse_numbers(struct cursor *c, struct log_frame *ret)
 
 static bool parse_module(struct cursor text, const uint8_t *marker, struct log_frame *ret)
 {
-	const size_t lead = strlen(BEFORE_MODULE),
+	const size_t lead = strlen(LOG_FRAME_BEFORE_PLACE),
 		     reach = MIN_OF((size_t)(marker - text.pos), LOG_FRAME_REACH_BACK);
 	for (size_t length = 1; length + lead <= reach; length++) {
 		const uint8_t *name = marker - length;
 		if (*name < ' ' || *name == ':' || *name == '/')
 			return false;
-		if (memcmp(name - lead, BEFORE_MODULE, lead) != 0)
+		if (memcmp(name - lead, LOG_FRAME_BEFORE_PLACE, lead) != 0)
 			continue;
 		uint8_t plain[LOG_FRAME_REACH_BACK];
 		size_t size = log_unescape(cursor_over(name, length), plain);
@@ -126,12 +125,25 @@ static void find_escaping(struct cursor after, struct log_frame *ret)
 	ret->backslashes = 2 * (take_text(&after, "\"") && follows_quote(ret->before) ? count + 1 : count);
 }
 
+// " in Cart.cs:line 31", before the next frame or the end of the text's line.
+static bool is_followed_by_line(struct cursor after)
+{
+	if (!take_text(&after, LOG_FRAME_BEFORE_PLACE))
+		return false;
+	after = cursor_over(after.pos, MIN_OF(cursor_left(&after), (size_t)MAX_ADDED_SIZE));
+	for (; cursor_left(&after) && *after.pos >= ' ' && !take_text(&after, LOG_FRAME_MARKER); after.pos++)
+		if (take_text(&after, ":line "))
+			return true;
+	return false;
+}
+
 bool log_frame_parse(struct cursor text, const uint8_t *marker, struct log_frame *ret)
 {
 	struct cursor c = cursor_at(text, (size_t)(marker - text.pos));
 	if (!parse_numbers(&c, ret) || !parse_module(text, marker, ret))
 		return false;
 	ret->place_end = c.pos;
+	ret->has_line = is_followed_by_line(c);
 	find_escaping(c, ret);
 	return true;
 }

@@ -9,12 +9,13 @@
 #include "base/writer.h"
 
 #define LOG_FRAME_MARKER ":token 0x"
+#define LOG_FRAME_BEFORE_PLACE " in "
 
 enum {
 	LOG_MAX_ESCAPE_SIZE = 12, // Of one byte, even when a JSON log is wrapped in another.
 	// How far the part from " in " on can reach to either side of the marker's start.
 	LOG_FRAME_REACH_BACK = 1024,
-	LOG_FRAME_REACH_ON = 64,
+	LOG_FRAME_REACH_ON = 4096, // With the line that an earlier run has added.
 };
 
 struct log_frame {
@@ -24,6 +25,7 @@ struct log_frame {
 	uint32_t token, il_offset;
 	unsigned backslashes; // How many stand for one in the text around the frame; 0 outside JSON.
 	bool in_xml;
+	bool has_line; // One has been added after the offset.
 };
 
 // `marker` points at a LOG_FRAME_MARKER inside `text`. False if that is not part of a frame.

@@ -1,4 +1,4 @@
-"""`ilmap symbolicate` must turn a log made without PDBs into the one that the runtime writes with them."""
+"""`ilmap symbolicate` must give a log made without PDBs the lines that the runtime writes with them."""
 
 import json
 import random
@@ -26,7 +26,10 @@ def log_of(dll):
 def logs_of(folder, *options):
     dll = precompiled.ledger(folder / "symbols", *options)
     shutil.copytree(dll.parent, folder / "stripped", ignore=shutil.ignore_patterns("*.pdb"))
-    return SimpleNamespace(symbols=dll.parent, bare=log_of(folder / "stripped" / dll.name), full=log_of(dll))
+    bare, with_pdbs = log_of(folder / "stripped" / dll.name), log_of(dll)
+    full = "".join(without + ("" if line == without else line[line.rindex(" in "):]) + "\n"
+                   for without, line in zip(bare.splitlines(), with_pdbs.splitlines(), strict=True))
+    return SimpleNamespace(symbols=dll.parent, bare=bare, with_pdbs=with_pdbs, full=full)
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +55,10 @@ def test_every_frame_comes_out_as_with_pdbs(logs):
     output, warnings = symbolicate(logs.bare, logs.symbols)
     assert output == logs.full
     assert re.search(r"System.Private.CoreLib.dll: no line for \d+ frames \(dll_not_found\)", warnings)
+
+
+def test_replace_gives_the_text_that_the_runtime_writes(logs):
+    assert run("symbolicate", "--replace", "--symbols", logs.symbols, input=logs.bare).stdout == logs.with_pdbs
 
 
 def test_debug_build(tmp_path):
@@ -94,8 +101,9 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_of_log(logs, form):
-    same = symbolicate(FORMS[form](logs.bare), logs.symbols)[0] == FORMS[form](logs.full)
-    assert same
+    for log in (logs.bare, logs.full):  # A second run adds nothing.
+        same = symbolicate(FORMS[form](log), logs.symbols)[0] == FORMS[form](logs.full)
+        assert same
 
 
 def test_utf16_comes_out_as_utf8(logs):
@@ -106,7 +114,7 @@ def test_a_path_is_escaped_as_its_log_is(tmp_path):
     (tmp_path / "Fee.cs").write_text('#line 7 "/R&D\\Fee.cs"\nclass Fee { static int Of(int x) => x; }')
     dll = dotnet.build(tmp_path, "-target:library", name="fee")
     bare = "   at Fee.Of(Int32 x) in fee.dll:token 0x6000001+0x0"
-    full = "   at Fee.Of(Int32 x) in /R&D\\Fee.cs:line 7"
+    full = bare + " in /R&D\\Fee.cs:line 7"
     for form in (str, json.dumps, lambda log: json.dumps(json.dumps(log + "\n")), FORMS["xml"]):
         assert symbolicate(form(bare), dll.parent)[0] == form(full)
 

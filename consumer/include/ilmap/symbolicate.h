@@ -13,11 +13,13 @@ struct ilmap_symbolicate_options {
 	 */
 	void (*missed)(void *context, const char *module, const char *reason, uint64_t frames);
 	void *context;
+	/** Puts file and line in place of module, token and offset, as the runtime writes them with a PDB. */
+	bool replace;
 };
 
 /**
- * Copies `input` to `output`, and gives a frame its file and line where exactly one build fits it. Every other
- * byte passes unchanged. A line is written as soon as it has been read, so the input may be a live log.
+ * Copies `input` to `output`, and adds " in Cart.cs:line 31" after each frame that exactly one build fits. A
+ * line is written as soon as it has been read, so the input may be a live log.
  */
 ILMAP_API struct ilmap_error *ilmap_symbolicate(struct ilmap_symbols *symbols,
 						const struct ilmap_symbolicate_options *options, int input,

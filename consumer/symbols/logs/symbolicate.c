@@ -13,6 +13,7 @@
 
 struct copy {
 	struct logged logged;
+	bool replace;
 	struct text_decoder decoder;
 	struct bytes piece, window;
 	size_t written,
@@ -42,10 +43,11 @@ static struct ilmap_error *rewrite_frame(struct copy *copy, const uint8_t *marke
 	const uint8_t *start = copy->window.items;
 	struct log_frame frame;
 	const char *line = NULL;
-	if (log_frame_parse(cursor_over(start, copy->window.count), marker, &frame))
+	if (log_frame_parse(cursor_over(start, copy->window.count), marker, &frame) && !frame.has_line)
 		TRY(logged_line(&copy->logged, &frame, &line));
 	if (line) {
-		pass_up_to(copy, (size_t)(frame.place - start));
+		pass_up_to(copy, (size_t)((copy->replace ? frame.place : frame.place_end) - start));
+		write_text(&copy->out, copy->replace ? "" : LOG_FRAME_BEFORE_PLACE);
 		log_frame_write_escaped(&frame, line, &copy->out);
 		copy->written = (size_t)(frame.place_end - start);
 	}
@@ -90,7 +92,7 @@ struct ilmap_error *ilmap_symbolicate(struct ilmap_symbols *symbols,
 				      const struct ilmap_symbolicate_options *given, int input, int output)
 {
 	const struct ilmap_symbolicate_options options = OPTIONS_FROM(struct ilmap_symbolicate_options, given);
-	CLEANUP(copy_deinit) struct copy copy = {.logged.symbols = symbols};
+	CLEANUP(copy_deinit) struct copy copy = {.logged.symbols = symbols, .replace = options.replace};
 	if (!ARRAY_RESERVE(&copy.piece, READ_SIZE) || !ARRAY_RESERVE(&copy.window, READ_SIZE))
 		return error_no_memory();
 	for (ssize_t size = -1; size;) {
