@@ -41,8 +41,8 @@ def test_a_dump_answers_as_its_trace(trace, tmp_path):
     run("dump", trace, "-o", plain)
     assert lookup(plain, expected, "--symbols", FILES) == lookup(trace, expected)
     run("dump", trace, "--source", "-o", with_source)
-    assert [stack[-1][2:] for stack in stacks_from(with_source, expected)] == \
-        [stack[-1][2:] for stack in expected.values()]
+    assert lookup(with_source, expected) == lookup(trace, expected)
+    assert run("dump", with_source).stdout == with_source.read_text()
 
 
 def test_without_the_dll_a_garbage_call_site_stays_unknown(tmp_path):
@@ -53,20 +53,64 @@ def test_without_the_dll_a_garbage_call_site_stays_unknown(tmp_path):
         innermost, *callers = answer["frames"]
         assert len(answer["frames"]) == len(stack)
         assert (innermost["il_offset"], innermost["line"]) == (stack[0][1], stack[0][3])
-        assert answer["frames"][-1]["line"] == stack[-1][3]
+        assert answer["frames"][-1]["line"] in (None, stack[-1][3])
         assert all(frame["il_offset"] is None for frame in callers)
         assert all(frame["no_line"] == "no_il_offset" for frame in callers[:-1])
+    assert sum(bool(answer["frames"][-1]["line"]) for answer in answers) > 0.8 * len(answers)
 
 
-def test_a_lost_link_gives_a_gap_and_the_root():
-    trace = FILES / "shapes-net8.nettrace.zst"
+def optimised(dumped, name):
+    return next(version for version in dumped["code_versions"]
+                if version["name"] == name and len(version["inlines"]["nodes"]) > 1)
+
+
+def test_a_call_whose_place_the_jit_lost_does_not_take_the_line_before_it(tmp_path):
+    trace = FILES / "shapes-net10.nettrace.zst"
+    dumped = dump(trace)
+    version = optimised(dumped, "ThreeDeep")
+    before, calling = [row for row in version["map"] if row["il"] >= 0][:2]
+    before["end"] = calling["end"]
+    version["map"].remove(calling)
+    expected = {address: stack for address, stack in true_stacks(trace).items() if "Deep" in stack[-1][0]}
+    path = save(tmp_path / "lost.json", dumped)
+    assert stacks_from(path, expected, "--symbols", FILES) == list(expected.values())
+    assert {stack[-1][3] for stack in stacks_from(path, expected, "--symbols", FILES / "shapes.pdb")} == {None}
+
+
+@pytest.mark.parametrize("trace", recordings("inlines/shapes-net[78].nettrace.zst"))
+def test_a_lost_link_is_recovered_where_one_caller_is_possible(trace):
     lost = {address: stack for address, stack in true_stacks(trace, ".lost.tsv").items()
             if stack[-1][0] == "Shapes.RefusedBetween"}
-    assert len(lost) == 2
-    for answer, stack in zip(lookup(trace, lost), lost.values()):
-        assert [(method_of(f), f["line"]) for f in answer["frames"]] == [(s[0], s[3]) for s in stack]
-        assert [frame.get("gap", False) for frame in answer["frames"]][-2:] == [True, False]
-        assert answer["frames"][-1]["il_offset"] is None
+    assert len(lost) == 2 and stacks_from(trace, lost) == list(lost.values())
+
+
+def test_a_lost_link_gives_a_gap_and_the_root_unless_the_dll_tells(tmp_path):
+    trace = FILES / "shapes-net8.nettrace.zst"
+    dumped = dump(trace)
+    optimised(dumped, "ThreeDeep")["inlines"]["nodes"][2]["parent"] = None
+    path = save(tmp_path / "lost.json", dumped)
+    address, stack = next((address, stack) for address, stack in true_stacks(trace).items()
+                          if len(stack) == 4 and stack[-1][0] == "Shapes.ThreeDeep")
+    [answer] = lookup(path, [address], "--symbols", FILES / "shapes.pdb")
+    assert [(frame["il_offset"], frame.get("gap")) for frame in answer["frames"]] == \
+        [(stack[0][1], None), (stack[1][1], True), (None, None)]
+    assert answer["frames"][-1]["name"] == "ThreeDeep" and answer["frames"][-1]["line"] in (None, stack[-1][3])
+    assert stacks_from(path, [address], "--symbols", FILES) == [stack]
+
+
+@pytest.mark.parametrize("name, files", [("net8", FILES), ("net10", FILES), ("net10", FILES / "shapes.pdb")])
+def test_inlined_code_that_the_table_leaves_unmapped(name, files, tmp_path):
+    """It is IL if the call is known. Only IL has an offset, and unmapped code has no line."""
+    trace = FILES / f"shapes-{name}.nettrace.zst"
+    dumped = dump(trace)
+    version = optimised(dumped, "ThreeDeep")
+    version["map"] = [{"start": 0, "end": version["size"], "il": -1}]
+    expected = {address: stack for address, stack in true_stacks(trace).items() if "Deep" in stack[-1][0]}
+    answers = lookup(save(tmp_path / "unmapped.json", dumped), expected, "--symbols", files)
+    for answer, stack in zip(answers, expected.values(), strict=True):
+        found = answer["region"], answer["il_offset"], [frame["line"] for frame in answer["frames"]]
+        assert found == (("il", stack[-1][1], [frame[3] for frame in stack]) if files.is_dir()
+                         else ("unmapped", None, [None]))
 
 
 def test_a_cycle_costs_only_its_own_frames():
@@ -160,3 +204,16 @@ def test_call_sites_across_modules_overloads_and_interfaces(tmp_path):
               for answer in lookup(trace, addresses, "--return-address")]
     assert stacks == expected
     assert all(len(stack) > 1 for stack in stacks) and max(map(len, stacks)) == 3
+
+    # As if only the last of two calls had been inlined. Those of Count share a statement; those of Put do not.
+    dumped = dump(trace, "--source", "--method", "Program.Run")
+    nodes = dumped["code_versions"][0]["inlines"]["nodes"]
+    counts = [node for node in nodes if node["name"] == "Count"]
+    puts = [node for node in nodes if node["name"] == "Put"][::2]
+    line = counts[0]["line"]
+    for first, last in (counts, puts):
+        first.update(token=None, name=None)
+        last.update(call_il=None)
+    again = dump(save(tmp_path / "dump.json", dumped), "--source")["code_versions"][0]["inlines"]["nodes"]
+    found = [again[nodes.index(node)] for node in (counts[1], puts[1])]
+    assert [(node["call_il"], node.get("line")) for node in found] == [(None, line), (None, None)]

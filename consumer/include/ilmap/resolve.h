@@ -22,11 +22,14 @@ struct ilmap_frame {
 	bool gap; /**< The runtime lost the link: unknown frames may lie between this one and the next. */
 };
 
-/** A range of a version's code, from its start, in which every byte has the same answer. */
+/**
+ * A range of a version's code, from its start, in which every byte has the same answer. Region and IL offset
+ * are the table's or, for code to which that gives no offset, the inline data's.
+ */
 struct ilmap_span {
 	uint32_t start, end;
 	enum ilmap_region region;
-	uint32_t il_offset;		  /**< By the version's table; ILMAP_NONE unless the region is IL. */
+	uint32_t il_offset; /**< In the version's own method; ILMAP_NONE unless the region is IL. */
 	const struct ilmap_frame *frames; /**< Innermost first; the last is the version's own method. */
 	uint32_t frame_count;		  /**< At least 1. */
 };
@@ -46,13 +49,13 @@ struct ilmap_code {
 	const struct ilmap_span *spans;	 /**< Ascending, not empty, and covering the code without holes. */
 	uint32_t span_count;
 	enum ilmap_il_state il_state;
-	/** The version's inline tree with the names and call sites that its dlls add, or NULL. */
+	/** The version's inline tree with the names, call sites and lines that its symbols add, or NULL. */
 	const struct ilmap_inlines *inlines;
 };
 
 struct ilmap_location {
 	/**
-	 * Region and IL offset follow `code->table`. The version may be one that only an image tells of, whose
+	 * Region and IL offset are the span's. The version may be one that only an image tells of, whose
 	 * index is ILMAP_NONE.
 	 */
 	struct ilmap_answer answer;

@@ -145,7 +145,7 @@ struct ilmap_error *pdb_file_method(struct pdb_file *file, uint32_t token, struc
 enum ilmap_no_line method_lines_find(const struct method_lines *method, uint32_t il_offset,
 				     struct ilmap_line *ret)
 {
-	size_t at_or_below = PARTITION_POINT(i, method->count, method->offsets[i] <= il_offset);
+	size_t at_or_below = method_lines_passed(method, il_offset);
 	// The size itself is the offset that Mono gives an epilog.
 	if (!at_or_below || (method->il_size && il_offset > method->il_size)) {
 		*ret = (struct ilmap_line){0};

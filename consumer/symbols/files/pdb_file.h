@@ -31,6 +31,12 @@ DEFINE_GUARD(struct pdb_file, pdb_file_destroy)
 
 struct ilmap_error *pdb_file_method(struct pdb_file *file, uint32_t token, struct method_lines *ret);
 
+// How many points lie at or below an offset. Offsets for which that is equal share their statement.
+static inline size_t method_lines_passed(const struct method_lines *method, uint32_t il_offset)
+{
+	return PARTITION_POINT(i, method->count, method->offsets[i] <= il_offset);
+}
+
 // Code under a hidden point belongs to the visible one before it, as in the runtime's stack traces.
 enum ilmap_no_line method_lines_find(const struct method_lines *method, uint32_t il_offset,
 				     struct ilmap_line *ret);

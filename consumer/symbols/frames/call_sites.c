@@ -1,6 +1,6 @@
-// The copies of one method within one caller are matched against every call that could have led to it. The true
-// calls are among those, and the JIT inlines in IL order, so equal numbers pair up in order.
 #include "consumer/symbols/frames/call_sites.h"
+
+#include <ilmap/lookup.h>
 
 struct inlinee {
 	struct method_identity identity;
@@ -87,44 +87,145 @@ static bool add_calls(const struct il_calls *calls, const char *name,
 	return true;
 }
 
-static struct ilmap_error *find_sites(const struct ilmap_inline_node *nodes,
-				      const struct method_source *sources, const struct ilmap_inline_node *node,
-				      struct offsets *sites)
+// Lists, in ascending order, every call in the caller's IL that could have led to a node. `is_known` is false
+// if that IL or the node's name is not at hand.
+static struct ilmap_error *find_sites(const struct call_tree *calls, uint32_t caller,
+				      const struct ilmap_inline_node *node, struct offsets *sites,
+				      bool *is_known)
 {
-	const struct il_calls *calls;
+	const struct method_source *source = &calls->sources[caller];
+	const struct il_calls *found = NULL;
 	struct inlinee inlinee;
-	TRY(dll_method_calls(sources[node->parent].dll, nodes[node->parent].token, &calls));
-	if (!calls || !identify(node, sources[node - nodes].dll, &inlinee))
+	sites->count = 0;
+	if (source->layout && source->il_state != ILMAP_IL_STATE_CHANGED)
+		TRY(dll_method_calls(source->dll, calls->nodes[caller].token, &found));
+	if (!(*is_known = found && identify(node, calls->sources[node - calls->nodes].dll, &inlinee)))
 		return NULL;
 	const char *name = member_name(inlinee.identity.name);
-	if (!add_calls(calls, name, may_reach, &inlinee, sites) ||
+	if (!add_calls(found, name, may_reach, &inlinee, sites) ||
 	    (strcmp(name, "Invoke") != 0 &&
-	     !add_calls(calls, "Invoke", may_reach_through_delegate, &inlinee, sites)))
+	     !add_calls(found, "Invoke", may_reach_through_delegate, &inlinee, sites)))
 		return error_no_memory();
 	if (sites->count)
 		qsort(sites->items, sites->count, sizeof(*sites->items), compare_offsets);
 	return NULL;
 }
 
-struct ilmap_error *call_sites_recover(struct ilmap_inline_node *nodes, const struct method_source *sources,
-				       uint32_t count)
+static struct ilmap_error *may_be_parent(const struct call_tree *calls, uint32_t caller,
+					 const struct ilmap_inline_node *node, struct offsets *sites, bool *ret)
+{
+	bool is_known = false;
+	if (node->call_il != ILMAP_NONE)
+		TRY(find_sites(calls, caller, node, sites, &is_known));
+	*ret = !is_known || (sites->count && bsearch(&node->call_il, sites->items, sites->count,
+						     sizeof(*sites->items), compare_offsets));
+	return NULL;
+}
+
+// In pre-order, a node's parent is the node before it or one of that node's ancestors.
+static struct ilmap_error *recover_link(const struct call_tree *calls, uint32_t index, struct offsets *sites)
+{
+	struct ilmap_inline_node *node = &calls->nodes[index];
+	uint32_t parent = ILMAP_NONE, caller = index - 1;
+	for (unsigned depth = 0; caller != ILMAP_NONE && depth < MAX_INLINE_FRAMES; depth++) {
+		bool fits;
+		TRY(may_be_parent(calls, caller, node, sites, &fits));
+		if (fits && parent != ILMAP_NONE)
+			break;
+		parent = fits ? caller : parent;
+		if (caller == 0)
+			node->parent = parent;
+		caller = calls->nodes[caller].parent;
+	}
+	return NULL;
+}
+
+// What the table's entries say of the code of one outermost inlinee, and of all that is inlined in it.
+struct evidence {
+	uint32_t outermost; // Of any node; the rest is kept there.
+	uint32_t statement;
+	bool is_seen, starts_entry;
+};
+
+// The table counts inlined code as the calling statement's, but the JIT may have lost the call's place, and
+// then the code lies under whichever entry came before. Only an entry that starts with the inlined code is for
+// it.
+static struct ilmap_error *read_statements_from_table(const struct call_tree *calls)
+{
+	const struct ilmap_inlines *tree = calls->tree;
+	CLEANUP(freep) struct evidence *copies = calloc(tree->node_count, sizeof(*copies));
+	if (!copies)
+		return error_no_memory();
+	for (uint32_t i = 1; i < tree->node_count; i++) {
+		uint32_t parent = calls->nodes[i].parent;
+		copies[i].outermost = parent && parent != ILMAP_NONE ? copies[parent].outermost : i;
+	}
+	for (const struct ilmap_inline_row *row = tree->rows, *end = row + tree->row_count; row < end; row++) {
+		if (!row->node || (row + 1 < end && row[1].native == row->native))
+			continue;
+		struct evidence *copy = &copies[copies[row->node].outermost];
+		uint32_t index, il = ILMAP_NONE;
+		if (ilmap_table_find(calls->table, row->native, &index) == ILMAP_REGION_IL) {
+			il = (uint32_t)calls->table->entries[index].il;
+			copy->starts_entry |= calls->table->entries[index].native == row->native;
+		}
+		copy->statement = !copy->is_seen || copy->statement == il ? il : ILMAP_NONE;
+		copy->is_seen = true;
+	}
+	for (uint32_t i = 0; i < tree->node_count; i++)
+		calls->statements[i] = copies[i].starts_entry ? copies[i].statement : ILMAP_NONE;
+	return NULL;
+}
+
+// The call is one of `count` sites. `by_table` is the statement that the table gives, or ILMAP_NONE.
+static uint32_t common_statement(const struct method_lines *lines, const uint32_t *sites, size_t count,
+				 uint32_t by_table)
+{
+	if (method_lines_passed(lines, sites[0]) == method_lines_passed(lines, sites[count - 1]))
+		return sites[0];
+	size_t point = method_lines_passed(lines, by_table);
+	size_t before = PARTITION_POINT(i, count, method_lines_passed(lines, sites[i]) < point);
+	return before < count && method_lines_passed(lines, sites[before]) == point ? by_table : ILMAP_NONE;
+}
+
+// Takes the copies of one method within one caller. Their calls are among the sites, and the JIT inlines in IL
+// order, so equal numbers pair up. Each site to spare widens the choice by one.
+static struct ilmap_error *recover_offsets(const struct call_tree *calls, struct ilmap_inline_node **copies,
+					   size_t count, struct offsets *sites)
+{
+	uint32_t caller = copies[0]->parent;
+	bool is_known;
+	TRY(find_sites(calls, caller, copies[0], sites, &is_known));
+	for (size_t i = 0; i < count && sites->count >= count; i++) {
+		uint32_t *statement = &calls->statements[copies[i] - calls->nodes];
+		if (sites->count == count)
+			copies[i]->call_il = sites->items[i];
+		else if (calls->sources[caller].lines.count)
+			*statement = common_statement(&calls->sources[caller].lines, sites->items + i,
+						      sites->count - count + 1, *statement);
+	}
+	return NULL;
+}
+
+struct ilmap_error *call_sites_recover(const struct call_tree *calls)
 {
 	CLEANUP(array_deinit) ARRAY(struct ilmap_inline_node *) missing = {0};
 	CLEANUP(array_deinit) struct offsets sites = {0};
-	for (struct ilmap_inline_node *node = nodes + 1; node < nodes + count; node++)
-		if (node->call_il == ILMAP_NONE && node->parent != ILMAP_NONE && sources[node->parent].layout &&
-		    sources[node->parent].il_state != ILMAP_IL_STATE_CHANGED && !ARRAY_PUSH(&missing, node))
+	for (uint32_t i = 1; i < calls->tree->node_count; i++) {
+		struct ilmap_inline_node *node = &calls->nodes[i];
+		if (node->parent == ILMAP_NONE)
+			TRY(recover_link(calls, i, &sites));
+		if (node->call_il == ILMAP_NONE && node->parent != ILMAP_NONE && !ARRAY_PUSH(&missing, node))
 			return error_no_memory();
+	}
+	TRY(read_statements_from_table(calls));
 	if (missing.count)
 		qsort(missing.items, missing.count, sizeof(*missing.items), compare_nodes);
-	for (size_t first = 0, copies; first < missing.count; first += copies) {
-		struct ilmap_inline_node **group = missing.items + first;
-		for (copies = 1; first + copies < missing.count && !compare_callees(group[0], group[copies]);)
-			copies++;
-		sites.count = 0;
-		TRY(find_sites(nodes, sources, group[0], &sites));
-		for (size_t i = 0; i < copies && sites.count == copies; i++)
-			group[i]->call_il = sites.items[i];
+	for (size_t first = 0, count; first < missing.count; first += count) {
+		struct ilmap_inline_node **copies = missing.items + first;
+		for (count = 1; first + count < missing.count && !compare_callees(copies[0], copies[count]);)
+			count++;
+		TRY(recover_offsets(calls, copies, count, &sites));
 	}
 	return NULL;
 }

@@ -1,22 +1,14 @@
 // Builds a version's spans: cuts its code wherever its table or its inline rows change, and gives each piece
 // its frames.
-#include "consumer/symbols/frames/call_sites.h"
+#include "consumer/symbols/frames/inlined.h"
 #include "consumer/symbols/frames/rewrites.h"
-
-enum {
-	// The JIT inlines 20 deep. A longer chain is cut with a gap, so that memory stays linear in the trace.
-	MAX_INLINE_FRAMES = 64
-};
 
 struct builder {
 	struct ilmap_resolver *resolver;
 	struct ilmap_code code;
-	struct ilmap_inlines inlines; // Zeroed if there are none.
 	struct ilmap_inline_node own; // The compiled method.
 	struct method_source root;
-	// Both by node, and NULL without inlines.
-	struct method_source *inlinees;
-	struct ilmap_inline_node *nodes;
+	struct inlined inlined;
 };
 
 // A position in the table and in the rows.
@@ -29,23 +21,12 @@ struct piece {
 
 static void builder_deinit(struct builder *builder)
 {
-	free(builder->inlinees);
-	free(builder->nodes);
+	arena_deinit(&builder->inlined.arena);
 }
 
 static bool has_metadata(const struct ilmap_version *version)
 {
 	return version->kind == ILMAP_KIND_JIT || version->kind == ILMAP_KIND_PRECOMPILED;
-}
-
-static struct ilmap_error *add_missing_names(struct ilmap_symbols *symbols, struct ilmap_inline_node *node)
-{
-	const char *type = NULL, *name = NULL;
-	if (!node->type || !node->name)
-		TRY(ilmap_symbols_find_name(symbols, node->module, node->token, &type, &name));
-	node->type = node->type ?: type;
-	node->name = node->name ?: name;
-	return NULL;
 }
 
 static struct ilmap_error *open_root(struct builder *builder)
@@ -63,7 +44,7 @@ static struct ilmap_error *open_root(struct builder *builder)
 		builder->root.lines.no_line = ILMAP_NO_LINE_DYNAMIC;
 		return NULL;
 	}
-	TRY(add_missing_names(symbols, &builder->own));
+	TRY(method_add_missing_names(symbols, &builder->own));
 	if (version->kind == ILMAP_KIND_JIT) {
 		TRY(method_source_open(symbols, version->module, version->token, &builder->root));
 		return rewrites_judge_version(builder->resolver, version, &builder->root);
@@ -73,50 +54,29 @@ static struct ilmap_error *open_root(struct builder *builder)
 				  &builder->root.lines);
 }
 
-static struct ilmap_error *open_inlinees(struct builder *builder, const struct ilmap_inlines *inlines)
-{
-	struct ilmap_symbols *symbols = builder->resolver->symbols;
-	struct ilmap_inline_node *nodes = builder->nodes =
-		reallocarray(NULL, inlines->node_count, sizeof(*nodes));
-	struct method_source *sources = builder->inlinees =
-		reallocarray(NULL, inlines->node_count, sizeof(*sources));
-	if (!nodes || !sources)
-		return error_no_memory();
-	builder->inlines = *inlines;
-	builder->inlines.nodes = memcpy(nodes, inlines->nodes, inlines->node_count * sizeof(*nodes));
-	nodes[0] = builder->own;
-	sources[0] = builder->root;
-	for (size_t i = 1; i < inlines->node_count; i++) {
-		TRY(method_source_open(symbols, nodes[i].module, nodes[i].token, &sources[i]));
-		TRY(add_missing_names(symbols, &nodes[i]));
-	}
-	TRY(rewrites_judge_inlinees(builder->resolver, &builder->inlines, sources));
-	return call_sites_recover(nodes, sources, inlines->node_count);
-}
-
 // A row runs on only until the table starts something else, since rows know no prolog, epilog or unmapped code.
-// A row that starts within those shows real code there: the table leaves out much of what is inlined.
 static bool row_applies(const struct builder *builder, const struct piece *piece,
 			const struct ilmap_inline_row *row)
 {
+	bool is_il = piece->span.region == ILMAP_REGION_IL;
+	if ((!is_il || !row->node) && inlined_root_offset(&builder->inlined, row) == ILMAP_NONE)
+		return false;
 	if (piece->entry == ILMAP_NONE)
 		return true;
 	struct ilmap_entry entry = builder->code.table->entries[piece->entry];
 	if (row->native != entry.native)
 		return row->native > entry.native;
 	// Where both start at once, the row may be that of a statement that left no code.
-	if (entry.il == ILMAP_IL_EPILOG)
-		return false;
-	return entry.il < 0 || row->node != 0 || rows_explain_entry(&builder->inlines, row, entry);
+	return is_il && (row->node != 0 || rows_explain_entry(&builder->inlined.tree, row, entry));
 }
 
 // Start with a zeroed piece, and stop when one ends at the code's size.
 static void next_piece(const struct builder *builder, struct piece *piece)
 {
 	const struct ilmap_table *table = builder->code.table;
-	const struct ilmap_inline_row *rows = builder->inlines.rows;
+	const struct ilmap_inline_row *rows = builder->inlined.tree.rows;
 	struct ilmap_span *span = &piece->span;
-	size_t entry_count = table ? table->count : 0, row_count = builder->inlines.row_count;
+	size_t entry_count = table ? table->count : 0, row_count = builder->inlined.tree.row_count;
 	span->start = span->end;
 	span->end = builder->code.version->size;
 	while (piece->entries_passed < entry_count &&
@@ -133,113 +93,73 @@ static void next_piece(const struct builder *builder, struct piece *piece)
 		span->region == ILMAP_REGION_IL ? (uint32_t)table->entries[piece->entry].il : ILMAP_NONE;
 	const struct ilmap_inline_row *row = piece->rows_passed ? &rows[piece->rows_passed - 1] : NULL;
 	piece->row = row && row_applies(builder, piece, row) ? row : NULL;
+	// The table leaves out much of what is inlined, so a row that starts where it has no offset gives one.
+	if (piece->row && span->region != ILMAP_REGION_IL) {
+		span->region = ILMAP_REGION_IL;
+		span->il_offset = inlined_root_offset(&builder->inlined, row);
+	}
+	span->frame_count = piece->row ? inlined_frame_count(&builder->inlined, row) : 1;
 }
 
-// The markers mean nothing in rich debug info.
-static int32_t offset_or_unmapped(int32_t il)
-{
-	return MAX_OF(il, ILMAP_IL_UNMAPPED);
-}
-
-static uint32_t count_frames(const struct builder *builder, const struct piece *piece)
-{
-	uint32_t count = 1;
-	for (uint32_t node = builder->nodes && piece->row ? piece->row->node : 0;
-	     node && node != ILMAP_NONE && count < MAX_INLINE_FRAMES; node = builder->nodes[node].parent)
-		count++;
-	return count;
-}
-
-// A dump may carry the lines of a PDB that is no longer at hand.
-static struct ilmap_error *take_dumped_line(const struct code *code, uint32_t entry, struct ilmap_frame *frame)
+// The entry may be ILMAP_NONE.
+static struct ilmap_error *locate_entry(const struct code *code, uint32_t entry, struct ilmap_frame *frame)
 {
 	const struct ilmap_table *table = code->code.table;
-	if (!table || !table->lines || entry == ILMAP_NONE || !table->lines[entry].file ||
-	    code->root.lines.count)
-		return NULL;
-	frame->line = table->lines[entry];
-	frame->no_line = ILMAP_HAS_LINE;
-	return store_move_source(code->resolver->symbols, &frame->line.file);
+	method_source_locate(&code->root, entry == ILMAP_NONE ? ILMAP_IL_UNMAPPED : table->entries[entry].il,
+			     frame);
+	return method_take_dumped_line(code->resolver->symbols, &code->root, table ? table->lines : NULL, entry,
+				       frame);
 }
 
 struct ilmap_error *ilmap_code_entry_line(const struct ilmap_code *code, uint32_t entry, struct ilmap_line *ret)
 {
-	const struct code *whole = CONTAINER_OF(code, struct code, code);
 	if (!code->table || entry >= code->table->count)
 		return error_new(ERROR_ARGUMENT, "the table has no entry %u", entry);
 	struct ilmap_frame frame;
-	method_source_locate(&whole->root, code->table->entries[entry].il, &frame);
-	TRY(take_dumped_line(whole, entry, &frame));
+	TRY(locate_entry(CONTAINER_OF(code, struct code, code), entry, &frame));
 	*ret = frame.line;
 	return NULL;
-}
-
-// `il` is the rich debug info's: that of a statement, or of the call of an inlinee.
-static struct ilmap_error *locate_root(const struct code *code, const struct piece *piece, int32_t il,
-				       struct ilmap_frame *frame)
-{
-	const struct method_source *root = &code->root;
-	// A row in a prolog or in unmapped code has no entry of its own.
-	uint32_t entry = !piece->row || piece->span.region == ILMAP_REGION_IL ? piece->entry : ILMAP_NONE;
-	int32_t table_il = entry == ILMAP_NONE ? ILMAP_IL_UNMAPPED : code->code.table->entries[entry].il;
-	// A profiler's COR_IL_MAP has translated the table alone.
-	bool only_table_fits = root->il_state == ILMAP_IL_STATE_CHANGED && !root->counts_new_il;
-	bool by_table = il < 0 || only_table_fits, is_caller = piece->span.frame_count > 1;
-	method_source_locate(root, by_table ? table_il : il, frame);
-	// The table counts inlined code as the calling statement's, which gives the line but not the call.
-	if (by_table && is_caller)
-		frame->il_offset = ILMAP_NONE;
-	return by_table || is_caller || il == table_il ? take_dumped_line(code, entry, frame) : NULL;
-}
-
-static struct ilmap_frame frame_of(const struct ilmap_inline_node *node)
-{
-	return (struct ilmap_frame){
-		.type = node->type, .name = node->name, .module = node->module, .token = node->token};
 }
 
 static struct ilmap_error *fill_frames(const struct builder *builder, const struct code *code,
 				       const struct piece *piece, struct ilmap_frame *frames)
 {
-	uint32_t index = piece->row ? piece->row->node : 0;
-	int32_t il = piece->row ? piece->row->il : ILMAP_IL_UNMAPPED;
-	struct ilmap_frame *root = &frames[piece->span.frame_count - 1];
-	for (struct ilmap_frame *frame = frames; frame < root; frame++) {
-		const struct ilmap_inline_node *node = &builder->nodes[index];
-		*frame = frame_of(node);
-		method_source_locate(&builder->inlinees[index], offset_or_unmapped(il), frame);
-		frame->gap = frame + 1 == root && node->parent != 0;
-		il = frame->gap ? ILMAP_IL_UNMAPPED : (int32_t)node->call_il;
-		index = node->parent;
+	if (piece->row) {
+		inlined_fill_frames(&builder->inlined, piece->row, frames);
+		return NULL;
 	}
-	*root = frame_of(&builder->own);
-	return locate_root(code, piece, il, root);
+	*frames = method_frame(&builder->own);
+	return locate_entry(code, piece->entry, frames);
 }
 
 // Where the parts of a code's allocation start.
 struct layout {
-	size_t spans, frames, inlines, nodes, size;
+	size_t spans, frames, inlines, nodes, call_lines, row_lines, size;
 };
 
 static struct layout lay_out(const struct builder *builder)
 {
+	const struct ilmap_inlines *tree = &builder->inlined.tree;
 	// Without inlines, each entry starts at most one span.
 	size_t spans = builder->code.table ? builder->code.table->count + (size_t)1 : 1, frames = spans;
-	if (builder->nodes) {
+	if (tree->nodes) {
 		struct piece piece = {0};
 		spans = frames = 0;
 		do {
 			next_piece(builder, &piece);
 			spans++;
-			frames += count_frames(builder, &piece);
+			frames += piece.span.frame_count;
 		} while (piece.span.end < builder->code.version->size);
 	}
 	struct layout layout = {
 		.spans = ALIGN_UP(sizeof(struct code) + spans * sizeof(uint32_t), sizeof(uint64_t))};
 	layout.frames = layout.spans + spans * sizeof(struct ilmap_span);
 	layout.inlines = layout.frames + frames * sizeof(struct ilmap_frame);
-	layout.nodes = layout.inlines + (builder->nodes ? sizeof(struct ilmap_inlines) : 0);
-	layout.size = layout.nodes + builder->inlines.node_count * sizeof(struct ilmap_inline_node);
+	layout.nodes = layout.inlines + (tree->nodes ? sizeof(*tree) : 0);
+	layout.call_lines = layout.nodes + tree->node_count * sizeof(*tree->nodes);
+	layout.row_lines =
+		layout.call_lines + (tree->call_lines ? tree->node_count : 0) * sizeof(struct ilmap_line);
+	layout.size = layout.row_lines + (tree->row_lines ? tree->row_count : 0) * sizeof(struct ilmap_line);
 	return layout;
 }
 
@@ -248,13 +168,18 @@ static void *part_at(struct code *code, size_t offset)
 	return (char *)code + offset;
 }
 
-static enum ilmap_il_state dumped_il_state(const struct ilmap_version *version)
+// Gives NULL for NULL.
+static void *copy_part(struct code *code, size_t offset, size_t end, const void *part)
 {
-	const char *word = version->details ? version->details->il_state : NULL;
-	for (enum ilmap_il_state state = 0; word && ilmap_il_state_name(state); state++)
-		if (strcmp(word, ilmap_il_state_name(state)) == 0)
-			return state;
-	return ILMAP_IL_STATE_UNKNOWN;
+	return part ? memcpy(part_at(code, offset), part, end - offset) : NULL;
+}
+
+static void keep_tree(struct code *code, const struct layout *layout, struct ilmap_inlines tree)
+{
+	tree.nodes = copy_part(code, layout->nodes, layout->call_lines, tree.nodes);
+	tree.call_lines = copy_part(code, layout->call_lines, layout->row_lines, tree.call_lines);
+	tree.row_lines = copy_part(code, layout->row_lines, layout->size, tree.row_lines);
+	code->code.inlines = copy_part(code, layout->inlines, layout->nodes, &tree);
 }
 
 static struct ilmap_error *assemble(const struct builder *builder, struct code **ret)
@@ -268,25 +193,19 @@ static struct ilmap_error *assemble(const struct builder *builder, struct code *
 	code->code = builder->code;
 	code->resolver = builder->resolver;
 	code->root = builder->root;
-	code->code.il_state = builder->root.il_state ?: dumped_il_state(builder->code.version);
+	code->code.il_state = builder->root.il_state;
 	code->code.spans = spans;
 	struct piece piece = {0};
 	do {
 		next_piece(builder, &piece);
 		piece.span.frames = frames;
-		piece.span.frame_count = count_frames(builder, &piece);
 		TRY(fill_frames(builder, code, &piece, frames));
 		frames += piece.span.frame_count;
 		code->starts[code->code.span_count] = piece.span.start;
 		spans[code->code.span_count++] = piece.span;
 	} while (piece.span.end < builder->code.version->size);
-	if (builder->nodes) {
-		struct ilmap_inlines *inlines = part_at(code, layout.inlines);
-		*inlines = builder->inlines;
-		inlines->nodes =
-			memcpy(part_at(code, layout.nodes), builder->nodes, layout.size - layout.nodes);
-		code->code.inlines = inlines;
-	}
+	if (builder->inlined.tree.nodes)
+		keep_tree(code, &layout, builder->inlined.tree);
 	*ret = TAKE(code);
 	return NULL;
 }
@@ -301,6 +220,7 @@ struct ilmap_error *code_build(struct ilmap_resolver *resolver, const struct ilm
 	TRY(open_root(&builder));
 	const struct ilmap_inlines *inlines = version->details ? version->details->inlines : NULL;
 	if (inlines && inlines->node_count)
-		TRY(open_inlinees(&builder, inlines));
+		TRY(inlined_open(resolver, inlines, builder.code.table, &builder.own, &builder.root,
+				 &builder.inlined));
 	return assemble(&builder, ret);
 }

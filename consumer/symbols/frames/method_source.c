@@ -40,3 +40,24 @@ void method_source_locate(const struct method_source *source, int32_t il, struct
 	frame->line = (struct ilmap_line){0};
 	frame->no_line = find_line(source, il, frame);
 }
+
+struct ilmap_error *method_take_dumped_line(struct ilmap_symbols *symbols, const struct method_source *source,
+					    const struct ilmap_line *dumped, uint32_t index,
+					    struct ilmap_frame *frame)
+{
+	if (!dumped || index == ILMAP_NONE || !dumped[index].file || source->lines.count)
+		return NULL;
+	frame->line = dumped[index];
+	frame->no_line = ILMAP_HAS_LINE;
+	return store_move_source(symbols, &frame->line.file);
+}
+
+struct ilmap_error *method_add_missing_names(struct ilmap_symbols *symbols, struct ilmap_inline_node *method)
+{
+	const char *type = NULL, *name = NULL;
+	if (!method->type || !method->name)
+		TRY(ilmap_symbols_find_name(symbols, method->module, method->token, &type, &name));
+	method->type = method->type ?: type;
+	method->name = method->name ?: name;
+	return NULL;
+}

@@ -113,20 +113,34 @@ static bool root_rows_fit(const struct ilmap_inlines *inlines, const struct meth
 	return true;
 }
 
+// CoreCLR and the .NET Framework can have Mono's instance number too.
+static bool is_from_mono(const struct ilmap_module *module)
+{
+	const char *runtime = module->process->runtime;
+	return module->runtime_instance == CLR_INSTANCE_MONO && (!runtime || strstr(runtime, "Mono"));
+}
+
+// What a dump says that was made with symbols, which may no longer be at hand.
+static bool was_dumped_as(const struct ilmap_version *version, enum ilmap_il_state state)
+{
+	const char *word = version->details ? version->details->il_state : NULL;
+	return word && strcmp(word, ilmap_il_state_name(state)) == 0;
+}
+
 static unsigned signs_of_version(const struct ilmap_version *version, const struct method_source *source)
 {
 	const struct ilmap_table *table = version->table;
 	const struct ilmap_inlines *inlines = version->details ? version->details->inlines : NULL;
 	uint32_t size = original_size(source);
 	// Mono gives its epilog the offset just past the IL.
-	uint32_t epilog = version->module->runtime_instance == CLR_INSTANCE_MONO ? size : ILMAP_NONE;
+	uint32_t epilog = is_from_mono(version->module) ? size : ILMAP_NONE;
 	for (size_t i = 0; table && i < table->count; i++) {
 		uint32_t offset = (uint32_t)table->entries[i].il;
 		if (offset != epilog && !fits_original(source, offset))
 			return SIGN_CHANGED | SIGN_NEW_OFFSETS;
 	}
 	if ((size && version->il_size != ILMAP_NONE && version->il_size != size) ||
-	    (inlines && !root_rows_fit(inlines, source)))
+	    (inlines && !root_rows_fit(inlines, source)) || was_dumped_as(version, ILMAP_IL_STATE_CHANGED))
 		return SIGN_CHANGED;
 	return inlines && size != compiled_size(version) && rows_disagree_with_table(inlines, table)
 		       ? SIGN_CHANGED
@@ -223,8 +237,9 @@ struct ilmap_error *rewrites_judge_version(struct ilmap_resolver *resolver, cons
 	    !table_has_only_statements(version->table, &source->lines))
 		signs |= SIGN_NEW_OFFSETS;
 	source->counts_new_il = signs & SIGN_NEW_OFFSETS;
+	bool is_original = same_size || was_dumped_as(version, ILMAP_IL_STATE_ORIGINAL);
 	source->il_state = signs & SIGN_CHANGED ? ILMAP_IL_STATE_CHANGED
-			   : same_size		? ILMAP_IL_STATE_ORIGINAL
+			   : is_original	? ILMAP_IL_STATE_ORIGINAL
 						: ILMAP_IL_STATE_UNKNOWN;
 	return NULL;
 }

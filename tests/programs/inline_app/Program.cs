@@ -32,12 +32,20 @@ static class Program
         return new Crate<int>();
     }
 
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    static int Count()
+    {
+        Marks.Here();
+        return Marks.Total;
+    }
+
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Run()
     {
         kept = Make();
         Fill(kept);
         Crate<int>.Show(new Dot());
+        Marks.Total += Count() + Count();
         Marks.Total++;
     }
 
