@@ -3,6 +3,7 @@
 #include "tests/unit/unit.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ilmap/ilmap.h>
 #include <jansson.h>
 #include <stdio.h>
@@ -130,18 +131,64 @@ static struct ilmap_error *resolve_and_export(const void *path, int fd)
 		NULL);
 }
 
-static struct ilmap_error *write_profiles(const void *path, int fd)
+static struct ilmap_error *find_embedded_line(const void *folder, int fd)
 {
-	CLEANUP(ilmap_profile_closep) struct ilmap_profile *profile = NULL;
+	const struct ilmap_source_map moved = {"/src/source_lines", "sources"};
+	struct ilmap_symbols_options options = {.size = sizeof(options),
+						.folders = (const char *const[]){folder},
+						.folder_count = 1,
+						.source_maps = &moved,
+						.source_map_count = 1,
+						.il_map_path = TEST_DATA "/rejit/orders.il-map.json"};
+	CLEANUP(ilmap_symbols_destroyp) struct ilmap_symbols *symbols = NULL;
+	TRY(ilmap_symbols_create(&options, &symbols));
+	const struct ilmap_module module = {.pdb_id = "725782765b244d0581ab0a69490a74ef",
+					    .path = "source_lines.dll"};
+	struct ilmap_line line;
+	enum ilmap_no_line no_line;
+	TRY(ilmap_symbols_find_line(symbols, &module, 0x06000001, 0, &line, &no_line));
+	assert_non_null(line.url);
+	dprintf(fd, "%s:%u %s", line.file, line.line, line.url);
+	return NULL;
+}
+
+static struct ilmap_error *symbolicate_log(const void *folder, int fd)
+{
+	struct ilmap_symbols_options options = {
+		.size = sizeof(options), .folders = (const char *const[]){folder}, .folder_count = 1};
+	CLEANUP(ilmap_symbols_destroyp) struct ilmap_symbols *symbols = NULL;
+	TRY(ilmap_symbols_create(&options, &symbols));
+	CLEANUP(closep) int log = open(TEST_DATA "/precompiled/ledger.log", O_RDONLY | O_CLOEXEC);
+	return ilmap_symbolicate(symbols, NULL, log, fd);
+}
+
+static struct ilmap_error *open_profile(const char *path, struct ilmap_profile **ret)
+{
 	struct ilmap_profile_options options = {
 		.size = sizeof(options), .event = ILMAP_PROFILE_EXCEPTION, .open = &one_thread};
-	TRY(ilmap_profile_open(path, &options, &profile));
-	for (enum ilmap_profile_format format = ILMAP_PROFILE_TOP; format <= ILMAP_PROFILE_FLAMEGRAPH;
-	     format++) {
-		struct ilmap_profile_write_options write = {
-			.size = sizeof(write), .format = format, .method = "*ThreeDeep"};
-		TRY(ilmap_profile_write(profile, &write, fd));
-	}
+	return ilmap_profile_open(path, &options, ret);
+}
+
+static struct ilmap_error *write_profile(const struct ilmap_profile *profile, enum ilmap_profile_format format,
+					 int fd)
+{
+	struct ilmap_profile_write_options options = {
+		.size = sizeof(options), .format = format, .method = "*ThreeDeep"};
+	return ilmap_profile_write(profile, &options, fd);
+}
+
+static struct ilmap_error *open_and_write_profile(const void *path, int fd)
+{
+	CLEANUP(ilmap_profile_closep) struct ilmap_profile *profile = NULL;
+	TRY(open_profile(path, &profile));
+	return write_profile(profile, ILMAP_PROFILE_TOP, fd);
+}
+
+static struct ilmap_error *write_other_formats(const void *profile, int fd)
+{
+	for (enum ilmap_profile_format format = ILMAP_PROFILE_TOP + 1; format <= ILMAP_PROFILE_FLAMEGRAPH;
+	     format++)
+		TRY(write_profile(profile, format, fd));
 	return NULL;
 }
 
@@ -167,9 +214,19 @@ static void resolving_and_exporting(void **state UNUSED)
 	fail_each_allocation(resolve_and_export, TEST_DATA "/shop/shop-killed.nettrace");
 }
 
+static void finding_lines_without_a_trace(void **state UNUSED)
+{
+	fail_each_allocation(find_embedded_line, TEST_DATA "/embedded");
+	fail_each_allocation(symbolicate_log, TEST_DATA "/precompiled");
+}
+
 static void profiling(void **state UNUSED)
 {
-	fail_each_allocation(write_profiles, TEST_DATA "/inlines/shapes-net8.nettrace.zst");
+	const char *path = TEST_DATA "/inlines/shapes-net8.nettrace.zst";
+	fail_each_allocation(open_and_write_profile, path);
+	CLEANUP(ilmap_profile_closep) struct ilmap_profile *profile = NULL;
+	succeed(open_profile(path, &profile));
+	fail_each_allocation(write_other_formats, profile);
 }
 
 int main(void)
@@ -179,6 +236,7 @@ int main(void)
 		cmocka_unit_test(opening_a_trace),
 		cmocka_unit_test(streaming_and_reading_a_dump),
 		cmocka_unit_test(resolving_and_exporting),
+		cmocka_unit_test(finding_lines_without_a_trace),
 		cmocka_unit_test(profiling),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
