@@ -1,17 +1,21 @@
 """Tables, lines and names from ReadyToRun images, against what the runtime itself says."""
 
 import csv
+import fcntl
 import io
 import json
+import os
 import random
 import shutil
+import signal
 import struct
 import subprocess
+import time
 from types import SimpleNamespace
 
 import pytest
 from support import dotnet, precompiled
-from support.project import DATA, companion, dump, lookup, need, read_tsv, recording, recordings, run
+from support.project import DATA, ILMAP, companion, dump, lookup, need, read_tsv, recording, recordings, run
 
 RUNTIMES = {"3.1": "3.1.32", "5": "5.0.17", "6": "6.0.36", "7": "7.0.20", "8": "8.0.15", "9": "9.0.4",
             "10": "10.0.12"}
@@ -141,6 +145,30 @@ def test_truth_rows(trace):
 @pytest.mark.parametrize("trace", recordings("truth/orchard-net*.nettrace.zst"))
 def test_unlisted_code_is_named_as_events_name_it(trace, tmp_path):
     assert_named_as_events(trace, tmp_path / "dump.json", "--symbols", runtime_of(trace))
+
+
+@pytest.mark.parametrize("trace", recordings("truth/orchard-net5.nettrace.zst"))
+def test_code_that_several_methods_share_is_named_after_none(trace):
+    """The compilers of .NET 5 and earlier fold equal P/Invoke stubs, which come first in CoreLib."""
+    content = dump(trace)
+    first = min(int(version["start"], 16) for version in content["code_versions"]
+                if version["kind"] == "precompiled"
+                and content["modules"][version["module"]]["path"].endswith("CoreLib.dll"))
+    answers = lookup(trace, map(hex, range(first - 0x8000, first + 0x8000, 32)), "--symbols", runtime_of(trace))
+    names = {(answer["name"], answer["frames"][0]["token"]) for answer in answers if answer["found"]}
+    assert (None, None) in names and "CloseHandle" not in dict(names)
+
+
+def test_an_image_ends_with_its_process_when_the_pid_is_reused(tmp_path):
+    trace = DATA / "precompiled" / "ledger-arm64.nettrace.zst"
+    content = dump(trace)
+    main = next(version for version in content["code_versions"] if version["name"] == "Main")
+    content["code_versions"].remove(main)
+    [process], end = content["processes"], content["trace"]["end_ns"]
+    content["processes"] = [{**process, "exit_ns": end}, {**process, "start_ns": end + 10, "exit_ns": None}]
+    before, after = lookup(write_dump(tmp_path / "dump.json", content),
+                           [f"{main['start']}@{ns}" for ns in (end, end + 20)], "--symbols", trace.parent)
+    assert (before["name"], before["certain"], after["found"]) == ("Main", True, False)
 
 
 def test_a_folder_of_several_runtimes_gives_the_right_one_or_none(tmp_path):
@@ -322,9 +350,21 @@ def test_random_damage_leaves_other_images_alone(plain, altered, tmp_path):
 def test_a_single_file_application_that_crashed(runs, tmp_path):
     program = precompiled.bundle(runs("composite").folder / "ledger.dll", tmp_path / "app")
     trace, core, elf = tmp_path / "run.nettrace", tmp_path / "dump", tmp_path / "symbols.elf"
-    with open("/dev/full", "w") as full:  # Its first line of output ends it with an unhandled exception.
-        subprocess.run([program], stdout=full, stderr=subprocess.DEVNULL, cwd=tmp_path,
-                       env=dotnet.environment(trace, ENTRY_POINTS, DbgEnableMiniDump=1, DbgMiniDumpName=core))
+    # A full pipe holds the program in Main until its events are written. The trace is what there is by then.
+    unread, full = os.pipe()
+    os.write(full, bytes(fcntl.fcntl(full, fcntl.F_GETPIPE_SZ)))
+    growing = tmp_path / "growing"
+    growing.touch()
+    environment = dotnet.environment(growing, ENTRY_POINTS, DbgEnableMiniDump=1, DbgMiniDumpName=core)
+    with subprocess.Popen([program], stdout=full, stderr=subprocess.DEVNULL, env=environment) as process:
+        deadline, listed = time.monotonic() + 60, b""
+        while time.monotonic() < deadline and b'"name":"Main"' not in listed:
+            time.sleep(0.05)
+            shutil.copy(growing, trace)
+            listed = subprocess.run([ILMAP, "dump", trace], capture_output=True).stdout
+        process.send_signal(signal.SIGABRT)
+        os.close(full)
+        os.close(unread)
     content = dump(trace, "--source")
     assert content["processes"][0]["command_line"] is None
     main = next(version for version in content["code_versions"] if version["name"] == "Main")

@@ -105,6 +105,7 @@ enum r2r_status r2r_parse(const struct pe *pe, struct r2r *ret)
 void r2r_deinit(struct r2r *image)
 {
 	free(TAKE(image->entries));
+	free(TAKE(image->before_block));
 }
 
 uint32_t r2r_function_end(const struct r2r *image, uint32_t function)
@@ -120,11 +121,26 @@ uint32_t r2r_function_end(const struct r2r *image, uint32_t function)
 	return rva + (cursor_u32(&unwind) & ARM64_XDATA_LENGTH_MASK) * ARM64_INSTRUCTION_SIZE;
 }
 
+static const uint32_t *block_of(const struct r2r *image, uint32_t rva)
+{
+	return &image->before_block[MIN_OF((rva - image->first_rva) >> image->block_bits,
+					   image->block_count - 1)];
+}
+
+void r2r_prefetch(const struct r2r *image, uint32_t rva)
+{
+	size_t function = *block_of(image, rva);
+	__builtin_prefetch(image->function_table.pos + function * image->function_size);
+	__builtin_prefetch(image->entries + function);
+}
+
 uint32_t r2r_method_before(const struct r2r *image, uint32_t rva)
 {
-	size_t count = PARTITION_POINT(i, image->function_count, r2r_function_rva(image, (uint32_t)i) <= rva);
-	if (!count)
+	if (rva < image->first_rva)
 		return R2R_NONE;
+	const uint32_t *before = block_of(image, rva);
+	size_t count = before[0] + PARTITION_POINT(i, before[1] - before[0],
+						   r2r_function_rva(image, before[0] + (uint32_t)i) <= rva);
 	const struct r2r_entry *entry = &image->entries[count - 1];
 	return entry->row ? (uint32_t)count - 1 : entry->source;
 }

@@ -30,6 +30,11 @@ struct r2r {
 	struct cursor function_table, instance_table;
 	struct r2r_entry *entries; // One for each function.
 	uint32_t function_count;
+	// The code in equal blocks, from the first function on: how many functions start before each, and in
+	// all.
+	uint32_t *before_block;
+	uint32_t first_rva, block_count;
+	uint8_t block_bits;
 };
 
 // A method's main body is one function, and the functions after it that start no method are its funclets.
@@ -63,6 +68,8 @@ static inline uint32_t r2r_function_rva(const struct r2r *image, uint32_t functi
 
 // The first function of the method that starts at or before an RVA, or R2R_NONE.
 uint32_t r2r_method_before(const struct r2r *image, uint32_t rva);
+// Fetches what that call will read into the cache.
+void r2r_prefetch(const struct r2r *image, uint32_t rva);
 // False for a funclet, and for a method whose records are damaged.
 bool r2r_method(const struct r2r *image, uint32_t function, struct r2r_method *ret);
 

@@ -17,6 +17,7 @@ enum {
 	COMPONENT_RECORD_SIZE = 16,
 	ENTRY_HAS_FIXUPS = 0x1,
 	MAX_BUCKET_BITS = 31,
+	FUNCTIONS_PER_BLOCK = 4, // On average, and at least.
 	ROW_MASK = (1 << TOKEN_ROW_BITS) - 1,
 	// No compiler shares signatures or trees, so more reading than this means damage.
 	MAX_READINGS = 2,
@@ -156,18 +157,40 @@ static bool link_funclets(struct r2r *image)
 	return true;
 }
 
+// A search through all functions would miss the cache at most of its steps.
+static bool index_blocks(struct r2r *image)
+{
+	image->first_rva = r2r_function_rva(image, 0);
+	uint32_t range = r2r_function_rva(image, image->function_count - 1) - image->first_rva;
+	for (image->block_bits = 0;
+	     range >> image->block_bits > image->function_count / FUNCTIONS_PER_BLOCK + 1;)
+		image->block_bits++;
+	image->block_count = (range >> image->block_bits) + 1;
+	if (!(image->before_block = calloc(image->block_count + 1, sizeof(*image->before_block))))
+		return false;
+	for (uint32_t i = 0; i < image->function_count; i++)
+		image->before_block[((r2r_function_rva(image, i) - image->first_rva) >> image->block_bits) +
+				    1] = i + 1;
+	for (uint32_t i = 0; i < image->block_count; i++)
+		image->before_block[i + 1] = MAX_OF(image->before_block[i + 1], image->before_block[i]);
+	return true;
+}
+
 enum r2r_status r2r_read_methods(struct r2r *image)
 {
 	image->function_table = view_read(image->functions, 0, image->functions.size);
 	size_t count = cursor_left(&image->function_table) / image->function_size;
 	if (!count)
 		return R2R_DAMAGED;
+	r2r_deinit(image); // An earlier call may have run out of memory.
 	if (!(image->entries = calloc(count, sizeof(*image->entries))))
 		return R2R_NO_MEMORY;
 	image->function_count = (uint32_t)count;
 	bool whole =
 		image->components.bytes ? add_components(image) : add_definitions(image, image->definitions, 0);
-	return whole && add_instances(image) && link_funclets(image) ? R2R_OK : R2R_DAMAGED;
+	if (!whole || !add_instances(image) || !link_funclets(image))
+		return R2R_DAMAGED;
+	return index_blocks(image) ? R2R_OK : R2R_NO_MEMORY;
 }
 
 bool r2r_method(const struct r2r *image, uint32_t function, struct r2r_method *ret)

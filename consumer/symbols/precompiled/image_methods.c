@@ -49,8 +49,7 @@ static struct ilmap_error *name_version(struct precompiled *p, struct image *ima
 	size_t bare_size = text->bytes.count;
 	struct assembly_search search = {.p = p, .image = image};
 	const struct signature_assemblies assemblies = {.find = find_metadata, .context = &search};
-	if (method->shared ||
-	    !signature_write_type_arguments(method->owner, method->context, &assemblies, text))
+	if (!signature_write_type_arguments(method->owner, method->context, &assemblies, text))
 		text->bytes.count = bare_size;
 	TRY(search.err);
 	TRY(keep_text(p, &version->type));
@@ -69,7 +68,7 @@ static struct ilmap_version version_of(const struct image *image, const struct r
 		.start = image->base + method->rva,
 		.size = method->size,
 		.module = module,
-		.token = method->token,
+		.token = method->shared ? 0 : method->token,
 		.seen_ns = load_ns != ILMAP_NO_TIME ? load_ns : MAX_OF(start_ns, 0),
 		.unload_ns = exit_ns,
 		.index = ILMAP_NONE,
@@ -108,7 +107,7 @@ struct ilmap_error *image_version(struct precompiled *p, struct image *image, ui
 		made->version.type = listed->type;
 		made->version.name = listed->name;
 		made->version.signature = listed->signature;
-	} else {
+	} else if (!method.shared) { // Otherwise nothing tells which of its methods ran.
 		TRY(name_version(p, image, &method, &assembly->dll->metadata, &made->version));
 	}
 	image->methods[function] = *ret = made;

@@ -178,10 +178,17 @@ static struct ilmap_error *version_at(struct precompiled *p, struct process_imag
 	return NULL;
 }
 
-static bool was_running(const struct ilmap_version *version, int64_t time_ns)
+// Of the lifetimes of a pid, only the latest that has started counts.
+static bool was_running(const struct precompiled *p, const struct ilmap_version *version, int64_t time_ns)
 {
-	int64_t start_ns = version->module->process->start_ns;
-	return ilmap_version_alive(version, time_ns) && (start_ns == ILMAP_NO_TIME || start_ns <= time_ns);
+	const struct ilmap_process *process = version->module->process;
+	for (size_t i = 0; process->exit_ns != ILMAP_NO_TIME && i < p->process_count; i++) {
+		const struct ilmap_process *other = p->processes[i].process;
+		if (other->pid == process->pid && process->start_ns < other->start_ns &&
+		    other->start_ns <= time_ns)
+			return false;
+	}
+	return ilmap_version_alive(version, time_ns) && process->start_ns <= time_ns;
 }
 
 struct ilmap_error *precompiled_find(struct precompiled *p, const struct ilmap_query *query,
@@ -199,7 +206,7 @@ struct ilmap_error *precompiled_find(struct precompiled *p, const struct ilmap_q
 		const struct ilmap_version *version = NULL;
 		if (process->listed.count && (!query->pid || query->pid == process->process->pid))
 			TRY(version_at(p, process, address, &version));
-		if (!version || (query->flags & ILMAP_QUERY_TIME && !was_running(version, query->time_ns)))
+		if (!version || (query->flags & ILMAP_QUERY_TIME && !was_running(p, version, query->time_ns)))
 			continue;
 		if (count && answer->version->module->process->pid != process->process->pid)
 			return error_new(ERROR_AMBIGUOUS,
@@ -214,6 +221,44 @@ struct ilmap_error *precompiled_find(struct precompiled *p, const struct ilmap_q
 		answer->doubt = answer->candidate_count ? ILMAP_DOUBT_REUSED : ILMAP_CERTAIN;
 	}
 	return NULL;
+}
+
+// The image that has been accepted for an address, in the first process that has one.
+static const struct image *known_image_at(const struct precompiled *p, uint64_t address)
+{
+	for (const struct process_images *process = p->processes; process < p->processes + p->process_count;
+	     process++) {
+		size_t below = listed_below(process, address);
+		const struct image *image = below ? process->neighbours[below - 1].image : NULL;
+		if (image && image->methods && image_has(image, address))
+			return image;
+	}
+	return NULL;
+}
+
+size_t precompiled_peek(const struct precompiled *p, const uint64_t *addresses, size_t count,
+			const struct ilmap_version **ret)
+{
+	const struct image *images[MAX_PEEKS];
+	_Atomic(struct image_method *) *slots[MAX_PEEKS];
+	if (!p->indexed)
+		return 0;
+	for (size_t i = 0; i < count; i++)
+		if ((images[i] = known_image_at(p, addresses[i])))
+			r2r_prefetch(&images[i]->file->r2r, (uint32_t)(addresses[i] - images[i]->base));
+	for (size_t i = 0; i < count; i++) {
+		uint32_t function = images[i] ? r2r_method_before(&images[i]->file->r2r,
+								  (uint32_t)(addresses[i] - images[i]->base))
+					      : R2R_NONE;
+		if ((slots[i] = function == R2R_NONE ? NULL : &images[i]->methods[function]))
+			__builtin_prefetch(slots[i]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct image_method *method = slots[i] ? *slots[i] : NULL;
+		if ((ret[i] = method ? &method->version : NULL))
+			__builtin_prefetch(&method->slot);
+	}
+	return count;
 }
 
 struct ilmap_error *ilmap_resolve_image(struct ilmap_resolver *resolver, const struct ilmap_module *module,

@@ -25,6 +25,15 @@ struct ilmap_error *precompiled_describe(struct precompiled *precompiled, const 
 struct ilmap_error *precompiled_find(struct precompiled *precompiled, const struct ilmap_query *query,
 				     struct ilmap_answer *answer);
 
+enum {
+	MAX_PEEKS = 32
+};
+
+// A hint for prefetching, which opens nothing and takes no lock: for each address, a version from here that has
+// been made and may hold it, or NULL. Gives how many of the results it has set.
+size_t precompiled_peek(const struct precompiled *precompiled, const uint64_t *addresses, size_t count,
+			const struct ilmap_version **ret);
+
 // Versions from here have the index ILMAP_NONE, and each has a slot, NULL at first, for the resolver's use.
 _Atomic(const struct ilmap_code *) *precompiled_slot(const struct ilmap_version *version);
 
