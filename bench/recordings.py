@@ -1,10 +1,12 @@
 """The four shapes of trace that the benchmark runs on, recorded with the installed .NET."""
 
+import json
+import random
 from pathlib import Path
 
 from harness import CACHE, cached
 from support import dotnet
-from support.project import DATA, ROOT
+from support.project import DATA, ROOT, run
 
 LOADS_AND_MAPS = f"{dotnet.RUNTIME}:0x20018:5"
 SAMPLES = "Microsoft-DotNETCore-SampleProfiler:0:5"
@@ -14,10 +16,19 @@ DYNAMIC_METHODS = 300_000
 BUFFER_MB = 4000
 
 
-def record(dll: Path, trace: Path, *arguments: object, providers: str = LOADS_AND_MAPS,
-           **settings: int) -> None:
-    dotnet.record(dll, trace, *arguments, providers=providers, timeout=1200, EventPipeCircularMB=BUFFER_MB,
-                  EventPipeOutputStreaming=1, **settings)
+def record(
+    dll: Path, trace: Path, *arguments: object, providers: str = LOADS_AND_MAPS, **settings: int
+) -> None:
+    dotnet.record(
+        dll,
+        trace,
+        *arguments,
+        providers=providers,
+        timeout=1200,
+        EventPipeCircularMB=BUFFER_MB,
+        EventPipeOutputStreaming=1,
+        **settings,
+    )
 
 
 def shape_program(name: str) -> Path:
@@ -49,3 +60,16 @@ SHAPES = {make.__name__: make for make in (everyday, compiler, flood, dynamic)}
 
 def shape(name: str) -> Path:
     return cached(f"{name}.nettrace", SHAPES[name])
+
+
+def random_addresses(trace: Path, count: int) -> Path:
+    """Random bytes of random code versions, so that every query has an answer to write."""
+
+    def make(path: Path) -> None:
+        versions = [json.loads(line) for line in run("dump", trace, "--format", "jsonl").stdout.splitlines()]
+        ranges = [(int(version["start"], 16), version["size"] or 1) for version in versions]
+        chance = random.Random(1)
+        chosen = chance.choices(ranges, k=count)
+        path.write_text("".join(f"{start + chance.randrange(size):#x}\n" for start, size in chosen))
+
+    return cached(f"{trace.stem}-{trace.stat().st_mtime_ns:x}-{count}.addresses", make)

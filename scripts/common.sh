@@ -17,10 +17,14 @@ quietly() {
 	return 1
 }
 
+as_root() {
+	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 # Prints those of the packages in the given lists that are not installed.
 missing_packages() {
 	comm -23 <(sed 's/#.*//' "$@" | grep -oE '[^[:space:]]+' | sort -u) \
-		<(dpkg-query --show --showformat='${db:Status-Status} ${Package} ${Provides}\n' |
+		<(dpkg-query --show --showformat='${db:Status-Status} ${Package} ${Package}:${Architecture} ${Provides}\n' |
 			sed -n 's/^installed //p' | tr -s ', ' '\n' | sort -u)
 }
 
@@ -31,14 +35,13 @@ install_packages() {
 		[[ -d $build ]] || say "this system has no apt-get: install the equivalents of the packages in $*"
 		return
 	fi
-	local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300)
+	local missing apt=(as_root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300)
 	mapfile -t missing < <(missing_packages "$@")
 	((${#missing[@]})) || return 0
-	((EUID == 0)) || apt=(sudo "${apt[@]}")
 	say "installing ${missing[*]}"
 	# One broken source fails the update, yet the others may hold all that is needed.
 	quietly "${apt[@]}" update || true
-	if quietly "${apt[@]}" install --yes --no-install-recommends "${missing[@]}"; then
+	if quietly "${apt[@]}" install --yes --no-remove --no-install-recommends "${missing[@]}"; then
 		rm -f "$build/configured" # More of the optional parts may build now.
 	else
 		say "that failed. As root, run: apt-get install ${missing[*]}"
@@ -63,4 +66,10 @@ build_targets() {
 		[[ -f $build/configured ]] || configure
 		quietly cmake --build "$build" --parallel "$(nproc)" --target "$@"
 	) 9>"$build/lock"
+}
+
+# After `build_targets ilmap_tests`.
+run_unit_tests() {
+	ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error \
+		--output-junit results/unit.xml
 }

@@ -17,8 +17,15 @@ STEP = re.compile(r"(?ms)^\$ ([^\n]*<<'(\w+)'\n.*?^\2\n|.*?[^\\]\n)(.*?)(?=^\$ |
 
 def shell(command, folder):
     environment = {**os.environ, "PATH": f"{ILMAP.parent}:{DUCKDB.parent}:{os.environ['PATH']}", "HOME": folder}
-    done = subprocess.run(["bash", "-c", command], cwd=folder, env=environment, stdin=subprocess.DEVNULL,
-                          capture_output=True, text=True, timeout=120)
+    done = subprocess.run(
+        ["bash", "-c", command],
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
     assert (done.returncode, done.stderr) == (0, ""), command
     return done.stdout
 

@@ -6,17 +6,17 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from conversions import write_v6
 from harness import Row, cached, ilmap, measure, peer, program
 from recordings import LOADS_AND_MAPS, record, shape, shape_program
-from support import containers, etl, eventpipe, nettrace
+from support import containers, etl, nettrace
 from support.project import CORPUS, DATA, unzstd
 
 ETL_METHODS = 20_000
 FLOOD_EVENTS = 3_000_000
-V6_KINDS = {"EventBlock": 2, "StackBlock": 5}
 
 
-def write_etl(path: Path, size: int) -> None:
+def write_samples_etl(path: Path, size: int) -> None:
     """Eight CPUs fill buffers with samples and stacks, and one buffer in four repeats part of a rundown."""
     trace = nettrace.Trace()
     for number in range(ETL_METHODS):
@@ -34,44 +34,13 @@ def write_etl(path: Path, size: int) -> None:
             file.write(etl.buffer(records, place % 8, place + 1).replace(*ticks))
 
 
-def write_v6(path: Path, original: Path) -> None:
-    """Compressed events without activity ids are the same in both versions, if a thread's id is its index."""
-    data, writer, known = original.read_bytes(), eventpipe.Nettrace6(), set()
-    clock = len(nettrace.MAGIC + nettrace.begin_object(b"Trace", 4))
-    (pid,) = struct.unpack_from("<I", data, clock + 36)
-    with open(path, "wb") as file:
-        file.write(writer.data.replace(eventpipe.CLOCK, data[clock : clock + len(eventpipe.CLOCK)]))
-        for name, _, body, size in nettrace.read_blocks(data):
-            writer.data = b""
-            rows = name in ("MetadataBlock", "EventBlock")
-            for _, event in nettrace.read_headers(data, body, size) if rows else ():
-                if name == "MetadataBlock":
-                    writer.define(*nettrace_metadata(event.payload))
-                elif event.thread not in known:
-                    known.add(event.thread)
-                    index = nettrace.varint(event.thread)
-                    writer.block(6, eventpipe.sized(index + b"\x02" + nettrace.varint(pid) + b"\x03" + index))
-            if name in V6_KINDS:
-                writer.block(V6_KINDS[name], data[body : body + size])
-            elif name == "SPBlock":
-                writer.block(4, data[body : body + 8] + bytes(8))
-            file.write(writer.data)
-        file.write(bytes(4))
-
-
-def nettrace_metadata(payload: bytes) -> tuple[int, str, int]:
-    provider = payload[4 : len(payload) // 2 * 2].decode("utf-16-le", "replace").partition("\0")[0]
-    (number,), (event_id,) = (struct.unpack_from("<I", payload, at) for at in (0, 6 + 2 * len(provider)))
-    return number, provider, event_id
-
-
 def etl_rows() -> Iterator[Row]:
     if CORPUS:
         archive = zipfile.ZipFile(CORPUS / "public" / "net.4.5.2.x64.etl.zip")
         log = cached("net.4.5.2.x64.etl", lambda path: path.write_bytes(archive.read(path.name)))
         yield Row(log.name, ilmap("dump", log), measure(program("etl_walk"), log), "bare walk", min_speedup=0.5)
-    small = cached("64-MiB.etl", lambda path: write_etl(path, 64 << 20))
-    large = cached("1-GiB.etl", lambda path: write_etl(path, 1 << 30))
+    small = cached("64-MiB.etl", lambda path: write_samples_etl(path, 64 << 20))
+    large = cached("1-GiB.etl", lambda path: write_samples_etl(path, 1 << 30))
     yield Row(
         "ETL of 1 GiB", ilmap("dump", large), ilmap("dump", small), "same code in 64 MiB", max_memory=1.25
     )

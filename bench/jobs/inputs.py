@@ -21,7 +21,7 @@ def compressed(trace: Path, tool: str) -> Path:
 def rows() -> Iterator[Row]:
     trace = shape("compiler")
     plain = ilmap("dump", trace)
-    yield Row("C API", measure(program("api"), "dump", trace), plain, "the command")
+    yield Row("C API", measure(program("commands"), "dump", trace), plain, "the command")
     yield Row("pipe", measure("sh", "-c", 'cat "$1" | "$0" dump -', ILMAP, trace), plain, "the file")
     for tool, reader in {"zstd": "zstd -dc", "gzip": "gzip -dc", "xz": "xz -dc", "zip": "unzip -p"}.items():
         archive = compressed(trace, tool)

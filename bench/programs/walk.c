@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "bench/programs/check.h"
 #include "consumer/input/format.h"
 #include "parsers/nettrace/nettrace.h"
 
@@ -29,11 +30,8 @@ int main(int argc, char **argv)
 	struct record_sink sink = {.push = drop, .warn = refuse};
 	struct reading reading = {.options.threads = (unsigned)strtoul(argv[2], NULL, 10), .sink = &sink};
 	struct fd_source file;
-	struct ilmap_error *err = fd_source_init(&file, &reading, fd, argv[1], argv[1]);
-	if (err || (err = read_blocks(&reading, &nettrace_format, &file.source))) {
-		(void)fprintf(stderr, "%s\n", ilmap_error_message(err));
-		return 1;
-	}
+	check(fd_source_init(&file, &reading, fd, argv[1], argv[1]));
+	check(read_blocks(&reading, &nettrace_format, &file.source));
 	printf("%" PRIu64 " events\n", sink.facts.events);
 	return 0;
 }

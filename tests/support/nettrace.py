@@ -71,6 +71,7 @@ class Event:
     sorted: bool = False
     stack: tuple = ()
     end: int = 0  # When read: the offset of the first byte after it.
+    stack_id: int = 0  # When read.
 
 
 def begin_object(name, version):
@@ -257,7 +258,7 @@ def read_headers(data, body, size):
             if byte < 0x80:
                 return value
 
-    kind = sequence = thread = ticks = length = 0
+    kind = sequence = thread = ticks = length = stack = 0
     while position < body + size:
         flags = data[position]
         position += 1
@@ -265,15 +266,15 @@ def read_headers(data, body, size):
         if flags & 2:
             sequence, thread, _ = sequence + number(), number(), number()
         sequence = (sequence + bool(kind)) % 2**32
-        for _ in range(bool(flags & 4) + bool(flags & 8)):
+        if flags & 4:
             number()
+        stack = number() if flags & 8 else stack
         ticks = (ticks + number()) % 2**64
         position += 16 * (bool(flags & 16) + bool(flags & 32))
         length = number() if flags & 128 else length
         position += length
-        yield kind, Event(
-            "", 0, data[position - length : position], thread, ticks, sequence, bool(flags & 64), end=position
-        )
+        payload = data[position - length : position]
+        yield kind, Event("", 0, payload, thread, ticks, sequence, bool(flags & 64), (), position, stack)
 
 
 def read(data):

@@ -1,13 +1,12 @@
-// api dump TRACE: writes the dump through the library.
-// api lookups TRACE COUNT: looks up random bytes of random versions, each at a time when its version was there,
+// lookups TRACE COUNT: looks up random bytes of random versions, each at a time when its version was there,
 // and prints the seconds that this took on one thread, building the index included.
 #include <stdio.h>
-#include <string.h>
 #include <time.h>
 
 #include <ilmap/ilmap.h>
 
 #include "base/macros.h"
+#include "bench/programs/check.h"
 
 static double now(void)
 {
@@ -25,14 +24,6 @@ static struct ilmap_query random_query(const struct ilmap *map)
 		.time_ns = version->seen_ns,
 		.flags = ILMAP_QUERY_TIME,
 	};
-}
-
-static void check(struct ilmap_error *err)
-{
-	if (err) {
-		fprintf(stderr, "%s\n", ilmap_error_message(err));
-		exit(1);
-	}
 }
 
 static int time_lookups(const struct ilmap *map, size_t count)
@@ -58,16 +49,11 @@ static int time_lookups(const struct ilmap *map, size_t count)
 
 int main(int argc, char **argv)
 {
-	bool dump = argc == 3 && strcmp(argv[1], "dump") == 0;
-	if (!dump && (argc != 4 || strcmp(argv[1], "lookups") != 0))
+	if (argc != 3)
 		return 2;
 	struct ilmap *map = NULL;
-	check(ilmap_open(argv[2], NULL, &map));
-	int status = 0;
-	if (dump)
-		check(ilmap_dump(map, NULL, STDOUT_FILENO));
-	else
-		status = time_lookups(map, strtoul(argv[3], NULL, 10));
+	check(ilmap_open(argv[1], NULL, &map));
+	int status = time_lookups(map, strtoul(argv[2], NULL, 10));
 	ilmap_close(map);
 	return status;
 }
