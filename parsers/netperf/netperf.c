@@ -22,7 +22,8 @@ struct batch {
 	ARRAY(struct step) steps;
 	ARRAY(struct record) records;
 	ARRAY(struct cursor) stacks; // One for each record, if they are wanted.
-	uint64_t events, latest_ticks;
+	uint64_t events;
+	int64_t latest_ticks; // From the start, so that a damaged time cannot wrap around to be the latest.
 	uint64_t end_offset;
 	bool last;
 };
@@ -133,7 +134,7 @@ static struct ilmap_error *read_rows(struct reader *reader, struct batch *batch,
 			continue;
 		}
 		batch->events++;
-		batch->latest_ticks = MAX_OF(batch->latest_ticks, row.ticks);
+		batch->latest_ticks = MAX_OF(batch->latest_ticks, (int64_t)(row.ticks - header->start_ticks));
 		if (type.use == METADATA_SKIPPED)
 			continue;
 		struct record record = {
@@ -243,7 +244,8 @@ static struct ilmap_error *emit(void *reader_context, void *batch_context)
 	}
 	facts->events += batch->events;
 	if (batch->events)
-		facts->end_ns = MAX_OF(facts->end_ns, trace_time(facts, batch->latest_ticks));
+		facts->end_ns = MAX_OF(facts->end_ns,
+				       trace_time(facts, facts->start_ticks + (uint64_t)batch->latest_ticks));
 	size_t done = 0;
 	ARRAY_FOREACH (step, &batch->steps) {
 		TRY(integrity_enter_block(integrity, &step->block));
