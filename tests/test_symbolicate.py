@@ -163,6 +163,11 @@ def test_builds_that_do_not_fit_and_copies_do_no_harm(logs, tmp_path):
     assert symbolicate(logs.bare, tmp_path, logs.symbols)[0] == logs.full
 
 
+def test_dlls_inside_a_single_file_application(logs, tmp_path):
+    program = precompiled.bundle(logs.symbols / "ledger.dll", tmp_path / "publish")
+    assert symbolicate(logs.bare, program.parent)[0] == logs.full
+
+
 def test_a_line_comes_out_as_soon_as_it_is_whole(logs):
     with subprocess.Popen([ILMAP, "symbolicate", "--symbols", logs.symbols, "--quiet"], bufsize=0,
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:

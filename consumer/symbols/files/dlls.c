@@ -88,6 +88,52 @@ static struct ilmap_error *add_dlls_at(struct ilmap_symbols *symbols, const stru
 	return NULL;
 }
 
+// Takes files that may be single-file applications.
+static struct ilmap_error *add_dlls_within(struct ilmap_symbols *symbols, const struct paths *paths,
+					   const char *name, struct found_dlls *found)
+{
+	ARRAY_FOREACH (path, paths) {
+		const struct opened *opened;
+		TRY(store_open(symbols, &symbols->bundles, *path, open_bundle, NULL, &opened));
+		const struct bundle_file *file = opened->object;
+		const struct dll *dll = NULL;
+		if (file)
+			TRY(dll_at(symbols, arena_printf(&symbols->arena, "%s/%s", *path, name), &file->bundle,
+				   &dll));
+		if (dll && !ARRAY_PUSH(found, dll))
+			return error_no_memory();
+	}
+	return NULL;
+}
+
+// The SDK names a single-file application after its main dll, and so also after that dll's PDB.
+static struct ilmap_error *find_executables(struct ilmap_symbols *symbols, const char *file_name,
+					    struct paths *paths)
+{
+	static const char *const extensions[] = {"", ".exe"};
+	for (size_t i = 0; i < COUNT_OF(extensions); i++) {
+		const char *name = store_with_extension(symbols, file_name, extensions[i]);
+		TRY(name ? folders_find(&symbols->folders, name, paths) : error_no_memory());
+	}
+	return NULL;
+}
+
+// With no trace to name the application, any that the options name or that has a PDB may hold a dll.
+static struct ilmap_error *list_executables(struct ilmap_symbols *symbols)
+{
+	if (symbols->executables_listed)
+		return NULL;
+	CLEANUP(array_deinit) struct paths pdbs = {0};
+	symbols->executables.count = 0;
+	TRY(folders_find_all(&symbols->folders, ".pdb", &pdbs));
+	for (size_t i = 0; i < pdbs.count; i++)
+		if (!i || strcasecmp(path_base_name(pdbs.items[i - 1]), path_base_name(pdbs.items[i])) != 0)
+			TRY(find_executables(symbols, path_base_name(pdbs.items[i]), &symbols->executables));
+	TRY(folders_find_given(&symbols->folders, &symbols->executables));
+	symbols->executables_listed = true;
+	return NULL;
+}
+
 static struct ilmap_error *keep_list(struct ilmap_symbols *symbols, const struct found_dlls *found,
 				     struct dll_list *ret)
 {
@@ -100,22 +146,16 @@ struct ilmap_error *symbols_dlls_named(struct ilmap_symbols *symbols, const char
 				       struct dll_list *ret)
 {
 	HOLD_LOCK(symbols);
-	struct text_entry *entry = text_map_find(symbols->dlls_by_name, file_name);
-	if (entry && entry->value) {
-		*ret = *(struct dll_list *)entry->value;
-		return NULL;
-	}
 	CLEANUP(array_deinit) struct paths paths = {0};
 	CLEANUP(array_deinit) struct found_dlls found = {0};
-	*ret = (struct dll_list){0};
 	TRY(folders_find(&symbols->folders, file_name, &paths));
-	if (!paths.count)
-		return NULL; // Not remembered: a log can name any number of files that do not exist.
 	TRY(add_dlls_at(symbols, &paths, &found));
-	TRY(keep_list(symbols, &found, ret));
-	entry = text_map_get(&symbols->dlls_by_name, &symbols->arena, file_name);
-	return entry && (entry->value = arena_copy(&symbols->arena, ret, sizeof(*ret))) ? NULL
-											: error_no_memory();
+	paths.count = 0;
+	TRY(find_executables(symbols, file_name, &paths));
+	TRY(add_dlls_within(symbols, &paths, file_name, &found));
+	TRY(list_executables(symbols));
+	TRY(add_dlls_within(symbols, &symbols->executables, file_name, &found));
+	return keep_list(symbols, &found, ret);
 }
 
 struct ilmap_error *symbols_dll_beside(struct ilmap_symbols *symbols, const struct dll *dll,
@@ -131,20 +171,13 @@ static struct ilmap_error *add_bundled(struct ilmap_symbols *symbols, const stru
 				       const char *name, struct found_dlls *found)
 {
 	CLEANUP(array_deinit) struct paths paths = {0};
-	TRY(folders_find(&symbols->folders, path_base_name(module->command), &paths));
-	TRY(store_add_recorded(symbols, module->command, &paths));
-	for (size_t i = 0; i < paths.count; i++) {
-		const struct opened *opened;
-		TRY(store_open(symbols, &symbols->bundles, paths.items[i], open_bundle, NULL, &opened));
-		const struct bundle_file *file = opened->object;
-		const struct dll *dll = NULL;
-		if (file)
-			TRY(dll_at(symbols, arena_printf(&symbols->arena, "%s/%s", paths.items[i], name),
-				   &file->bundle, &dll));
-		if (dll && !ARRAY_PUSH(found, dll))
-			return error_no_memory();
-	}
-	return NULL;
+	// A process that crashed has not told its command line.
+	const char *command =
+		*module->command ? module->command : store_with_extension(symbols, module->path, "");
+	TRY(*module->command ? folders_find(&symbols->folders, path_base_name(command), &paths)
+			     : find_executables(symbols, name, &paths));
+	TRY(store_add_recorded(symbols, command, &paths));
+	return add_dlls_within(symbols, &paths, name, found);
 }
 
 static struct ilmap_error *find_candidates(struct ilmap_symbols *symbols, const struct module_files *module,

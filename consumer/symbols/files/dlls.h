@@ -25,7 +25,8 @@ struct dll_list {
 	size_t count;
 };
 
-// Every PE file of that name in the folders and beside the trace, whatever its build.
+// Every PE file of that name in the folders, also within single-file applications, whatever its build. It may
+// be listed twice. Each call searches anew.
 struct ilmap_error *symbols_dlls_named(struct ilmap_symbols *symbols, const char *file_name,
 				       struct dll_list *ret);
 // Those of the module's name, the one at its recorded path included, whatever their build.

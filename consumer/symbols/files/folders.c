@@ -188,3 +188,11 @@ struct ilmap_error *folders_find_all(struct folders *folders, const char *suffix
 			TRY(append_ring(entry->value, paths));
 	return NULL;
 }
+
+struct ilmap_error *folders_find_given(const struct folders *folders, struct paths *paths)
+{
+	ARRAY_FOREACH (root, &folders->roots)
+		if (root->is_file && !ARRAY_PUSH(paths, root->absolute))
+			return error_no_memory();
+	return NULL;
+}

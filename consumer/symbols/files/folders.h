@@ -34,3 +34,5 @@ void folders_deinit(struct folders *folders);
 struct ilmap_error *folders_find(struct folders *folders, const char *name, struct paths *paths);
 // Appends the paths of all whose names end in the suffix, which is in lower case.
 struct ilmap_error *folders_find_all(struct folders *folders, const char *suffix, struct paths *paths);
+// Appends the paths of the single files that the options name.
+struct ilmap_error *folders_find_given(const struct folders *folders, struct paths *paths);

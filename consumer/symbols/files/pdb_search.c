@@ -94,9 +94,7 @@ static struct ilmap_error *try_folders(struct search *search, const char *name_b
 		if (strcasestr(named.items[i], search->module->pdb_id))
 			TRY(try_pdb(search, named.items[i], NULL, true));
 	TRY(try_paths(search, &named, true));
-	ARRAY_FOREACH (root, &folders->roots)
-		if (root->is_file && !ARRAY_PUSH(&others, root->absolute))
-			return error_no_memory();
+	TRY(folders_find_given(folders, &others));
 	return try_paths(search, &others, false);
 }
 

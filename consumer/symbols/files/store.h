@@ -40,9 +40,10 @@ struct ilmap_symbols {
 	struct text_entry *dlls;	  // struct opened, by path
 	struct text_entry *pdbs;	  // Likewise.
 	struct text_entry *bundles;	  // Likewise.
-	struct text_entry *dlls_by_name;  // struct dll_list
 	struct text_entry *given_pdbs;	  // struct pdb_file, by id
 	struct text_entry *moved_sources; // The paths that source maps gave.
+	struct paths executables;	  // The files in the folders that may be single-file applications.
+	bool executables_listed;
 };
 
 static inline void unlockp(pthread_mutex_t **lock)

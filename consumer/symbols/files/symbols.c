@@ -59,7 +59,7 @@ void ilmap_symbols_destroy(struct ilmap_symbols *symbols)
 	text_map_clear(&symbols->dlls, close_opened);
 	text_map_clear(&symbols->pdbs, close_opened);
 	text_map_clear(&symbols->bundles, close_opened);
-	text_map_clear(&symbols->dlls_by_name, NULL);
+	array_deinit(&symbols->executables);
 	text_map_clear(&symbols->given_pdbs, destroy_given);
 	text_map_clear(&symbols->moved_sources, NULL);
 	il_map_destroy(symbols->il_map);
