@@ -30,13 +30,14 @@ static struct job next_job(struct job rest, const struct indexed_packet **last_j
 {
 	struct job job = {.packets = rest.packets};
 	size_t streams = 0;
-	for (uint64_t size = 0; job.count < rest.count && size < JOB_SIZE; job.count++) {
+	for (uint64_t size = 0; job.count < rest.count; job.count++) {
 		const struct indexed_packet *packet = &job.packets[job.count];
 		streams += last_job[packet->stream] != job.packets;
-		if (!may_follow(job.packets, packet) || streams > WORKER_STREAM_LIMIT)
+		size += packet->header.content_size;
+		if (!may_follow(job.packets, packet) || streams > WORKER_STREAM_LIMIT ||
+		    (job.count && size > JOB_SIZE))
 			break;
 		last_job[packet->stream] = job.packets;
-		size += packet->header.content_size;
 	}
 	return job;
 }

@@ -7,7 +7,7 @@
 
 enum {
 	// With more, workers only wait for the one thread that builds the tables, and hold memory meanwhile.
-	USEFUL_WORKERS = 6,
+	USEFUL_WORKERS = 4,
 	// How often the job of a failed worker is halved, in all, to find the packets at fault.
 	SPLIT_BUDGET = 200,
 };
