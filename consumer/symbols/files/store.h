@@ -4,6 +4,7 @@
 #include "consumer/symbols/files/dll_file.h"
 #include "consumer/symbols/files/folders.h"
 #include "consumer/symbols/files/pdb_file.h"
+#include "consumer/symbols/lock.h"
 
 struct pdb_search {
 	struct pdb_file *file; // Or NULL.
@@ -45,16 +46,6 @@ struct ilmap_symbols {
 	struct paths executables;	  // The files in the folders that may be single-file applications.
 	bool executables_listed;
 };
-
-static inline void unlockp(pthread_mutex_t **lock)
-{
-	pthread_mutex_unlock(*lock);
-}
-
-// Holds the lock to the end of the scope.
-#define HOLD_LOCK(symbols)                                                                                     \
-	CLEANUP(unlockp)                                                                                       \
-	UNUSED pthread_mutex_t *held_ = (pthread_mutex_lock(&(symbols)->lock), &(symbols)->lock)
 
 // These take the lock if they need it.
 struct ilmap_error *store_module(struct ilmap_symbols *symbols, const struct ilmap_module *module,

@@ -1,17 +1,12 @@
 // Decides which images an answer needs, so that no others are opened.
 #include <inttypes.h>
 
+#include "consumer/symbols/lock.h"
 #include "consumer/symbols/precompiled/images.h"
-
-static void unlock(struct precompiled **p)
-{
-	pthread_mutex_unlock(&(*p)->lock);
-}
 
 // Holds the lock to the end of the block, and makes sure of the index.
 #define ENTER(p)                                                                                               \
-	pthread_mutex_lock(&(p)->lock);                                                                        \
-	CLEANUP(unlock) UNUSED struct precompiled *locked_ = (p);                                              \
+	HOLD_LOCK(p);                                                                                          \
 	TRY(images_index(p))
 
 struct ilmap_error *precompiled_create(const struct ilmap *map, struct ilmap_symbols *symbols,
@@ -160,14 +155,13 @@ static struct ilmap_error *make_version(struct precompiled *p, struct image *ima
 	return image_version(p, image, function, ret);
 }
 
-static struct ilmap_error *version_at(struct precompiled *p, struct process_images *process, uint64_t address,
-				      const struct ilmap_version **ret)
+struct ilmap_error *precompiled_method_in(struct precompiled *p, struct image *image, uint64_t address,
+					  const struct ilmap_version **ret)
 {
-	struct image *image;
 	*ret = NULL;
-	TRY(image_at(p, process, address, &image));
-	uint32_t function =
-		image ? r2r_method_before(&image->file->r2r, (uint32_t)(address - image->base)) : R2R_NONE;
+	if (!image || !image_has(image, address))
+		return NULL;
+	uint32_t function = r2r_method_before(&image->file->r2r, (uint32_t)(address - image->base));
 	if (function == R2R_NONE)
 		return NULL;
 	struct image_method *method = image->methods ? image->methods[function] : NULL;
@@ -176,6 +170,14 @@ static struct ilmap_error *version_at(struct precompiled *p, struct process_imag
 	if (method && address - method->version.start < method->version.size)
 		*ret = &method->version;
 	return NULL;
+}
+
+static struct ilmap_error *version_at(struct precompiled *p, struct process_images *process, uint64_t address,
+				      const struct ilmap_version **ret)
+{
+	struct image *image;
+	TRY(image_at(p, process, address, &image));
+	return precompiled_method_in(p, image, address, ret);
 }
 
 // Of the lifetimes of a pid, only the latest that has started counts.
@@ -323,4 +325,12 @@ struct ilmap_error *precompiled_mapped(struct precompiled *p, const struct ilmap
 	*ret = (struct mapped_image){0};
 	TRY(image_of_mapping(p, &p->processes[process->index], path, address, file_offset, &image));
 	return image ? list_methods(p, &image, 1, true, ret) : NULL;
+}
+
+struct ilmap_error *precompiled_place(struct precompiled *p, const struct ilmap_process *process,
+				      const char *path, uint64_t address, uint64_t file_offset,
+				      struct image **ret)
+{
+	ENTER(p);
+	return image_of_mapping(p, &p->processes[process->index], path, address, file_offset, ret);
 }

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "parsers/image/view.h"
 
+struct image;
 struct precompiled;
 
 // Opens no file. Map and symbols must outlive it; with NULL symbols, no image is ever found.
@@ -49,6 +50,14 @@ struct mapped_image {
 struct ilmap_error *precompiled_mapped(struct precompiled *precompiled, const struct ilmap_process *process,
 				       const char *path, uint64_t address, uint64_t file_offset,
 				       struct mapped_image *ret);
+
+// The same for callers that want only a few methods. The first gives NULL in place of an empty list. The second
+// accepts that, and gives NULL if no method of the image is at the address.
+struct ilmap_error *precompiled_place(struct precompiled *precompiled, const struct ilmap_process *process,
+				      const char *path, uint64_t address, uint64_t file_offset,
+				      struct image **ret);
+struct ilmap_error *precompiled_method_in(struct precompiled *precompiled, struct image *image,
+					  uint64_t address, const struct ilmap_version **ret);
 
 // The machine code of a precompiled version, from the trace or from here; zeroed if its image is not at hand.
 // Funclets start at the table's later prolog entries.
