@@ -149,7 +149,7 @@ struct ilmap_error *subject_machine(struct subject *subject, const char *arch, u
 			 name ? name : "the core's architecture");
 }
 
-static struct ilmap_error *add(struct subject *subject, const struct ilmap_version *version)
+struct ilmap_error *subject_add(struct subject *subject, const struct ilmap_version *version)
 {
 	struct placement placement = {.address = version->start, .size = version->size, .version = version};
 	if (placement_end(&placement) <= placement.address)
@@ -161,7 +161,7 @@ static struct ilmap_error *add_all(struct subject *subject, const struct ilmap_v
 				   size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		TRY(add(subject, versions[i]));
+		TRY(subject_add(subject, versions[i]));
 	return NULL;
 }
 
@@ -170,7 +170,7 @@ struct ilmap_error *subject_add_listed(struct subject *subject)
 	for (size_t i = 0; i < ilmap_version_count(subject->map); i++) {
 		const struct ilmap_version *version = ilmap_version_at(subject->map, i);
 		if (version->module->process == subject->process)
-			TRY(add(subject, version));
+			TRY(subject_add(subject, version));
 	}
 	return NULL;
 }
@@ -186,8 +186,7 @@ struct ilmap_error *subject_add_unlisted(struct subject *subject)
 struct ilmap_error *subject_add_image(struct subject *subject, const char *path, uint64_t address,
 				      uint64_t file_offset, bool *found)
 {
-	CLEANUP(freep)
-	char *file = strndup(path, strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0));
+	CLEANUP(freep) char *file = mapping_file(path);
 	if (!file)
 		return error_no_memory();
 	struct mapped_image image;
@@ -262,6 +261,11 @@ struct ilmap_error *subject_keep_matching(struct subject *subject, const char *p
 	}
 	code->count = count;
 	return NULL;
+}
+
+char *mapping_file(const char *path)
+{
+	return strndup(path, strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0));
 }
 
 bool mapping_is_assembly(const char *path)

@@ -48,11 +48,12 @@ struct ilmap_error *subject_choose(struct subject *subject, const struct ilmap_p
 struct ilmap_error *subject_machine(struct subject *subject, const char *arch, uint16_t elf_machine,
 				    const struct machine **ret);
 
+struct ilmap_error *subject_add(struct subject *subject, const struct ilmap_version *version);
 // Adds every lifetime of the process's code that the trace lists, in order of address.
 struct ilmap_error *subject_add_listed(struct subject *subject);
 // Adds the rest of the images whose place the trace gives away.
 struct ilmap_error *subject_add_unlisted(struct subject *subject);
-// Adds the methods of the image whose byte `file_offset` a core or perf saw at `address`, if it is at hand.
+// Adds the methods of the image whose byte `file_offset` a core has at `address`, if it is at hand.
 struct ilmap_error *subject_add_image(struct subject *subject, const char *path, uint64_t address,
 				      uint64_t file_offset, bool *found);
 // Orders the code, and drops what was added twice.
@@ -64,6 +65,8 @@ struct ilmap_error *subject_keep_matching(struct subject *subject, const char *p
 
 // Whether the version gave up its address while the process ran.
 bool version_was_freed(const struct ilmap_version *version);
+// A mapping's name without the kernel's remark on a deleted file. NULL means no memory.
+char *mapping_file(const char *path);
 // Whether a mapping's name is that of an assembly, or of memory in which the runtime may put what it compiles.
 bool mapping_is_assembly(const char *path);
 bool mapping_is_code_heap(const char *path);

@@ -192,12 +192,9 @@ static struct ilmap_error *select_code(struct subject *subject, struct recording
 	TRY(subject_add_listed(subject));
 	TRY(survey_recording(survey, subject, recording,
 			     options->pid == subject->process->pid ? 0 : options->pid));
-	TRY(subject_add_unlisted(subject));
-	TRY(subject_sort(subject));
+	TRY(keep_sampled(subject, survey, recording));
 	TRY(subject_keep_matching(subject, options->method));
-	if (!subject->code.count)
-		return error_new(ERROR_ARGUMENT, "the process has no managed code of that name");
-	return keep_sampled(&subject->code, recording);
+	return subject->code.count ? NULL : error_new(ERROR_ARGUMENT, "no sample is in a method of that name");
 }
 
 struct ilmap_error *ilmap_perf_rewrite(const struct ilmap *map, struct ilmap_resolver *resolver,

@@ -2,18 +2,10 @@
 
 #include <inttypes.h>
 
-#include "base/hash.h"
 #include "base/text.h"
 
 enum {
 	MAX_LISTED_PIDS = 20
-};
-
-struct image_mapping {
-	uint64_t key; // Its start.
-	uint64_t file_offset;
-	char *path;
-	UT_hash_handle hh;
 };
 
 // Only processes that show a sign of .NET get one, so memory does not grow with the recording.
@@ -68,7 +60,8 @@ static bool note_mapping(struct survey *survey, const struct perf_mapping *mappi
 	struct image_mapping *image = HASH_GET_OR_ADD(candidate->images, mapping->start);
 	if (image && !image->path) {
 		image->file_offset = mapping->file_offset;
-		image->path = strdup(mapping->path);
+		image->size = mapping->size;
+		image->path = mapping_file(mapping->path);
 	}
 	return image && image->path;
 }
@@ -130,9 +123,6 @@ struct ilmap_error *survey_recording(struct survey *survey, struct subject *subj
 	const struct candidate *process;
 	TRY(choose(survey, wanted_pid, &process));
 	subject->report.pid = process->key;
-	for (const struct image_mapping *image = process->images; image; image = image->hh.next) {
-		bool found;
-		TRY(subject_add_image(subject, image->path, image->key, image->file_offset, &found));
-	}
+	survey->images = process->images;
 	return NULL;
 }
