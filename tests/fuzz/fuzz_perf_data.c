@@ -25,6 +25,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct cursor records = cursor_over(data + file.data_offset, file.data_size);
 	for (struct perf_record record; perf_record_next(&records, &record);) {
 		uint64_t time = perf_record_time(&file, &record);
+		struct cursor callers = perf_record_callers(&file, &record, &(uint32_t){0});
+		require(!cursor_left(&callers) ||
+			(callers.pos > record.body.pos && callers.end <= record.body.end));
 		struct perf_mapping mapping;
 		if (perf_record_mapping(&record, &mapping) && strlen(mapping.path) < 4096)
 			check_round_trip(&file, &mapping, time);

@@ -30,6 +30,7 @@ RECORDINGS = [
 PROVIDERS = [None, nettrace.RUNTIME, nettrace.RUNDOWN, nettrace.PRIVATE, nettrace.SAMPLER]
 PROVIDERS += ["Microsoft-DotNETCore-EventPipe"]
 SAMPLED = {(nettrace.SAMPLER, 0), *((nettrace.RUNTIME, event_id) for event_id in (10, 80, 81, 91, 303))}
+INLINE_TREE = nettrace.PRIVATE, 189
 LARGEST_PAYLOAD = 700
 
 
@@ -45,11 +46,16 @@ def excerpt(name):
     """All that a recording tells of one method, and the last event of every other kind."""
     events = nettrace.read(content(DATA / name)).events
     events = [event for event in events if len(event.payload) <= LARGEST_PAYLOAD]
-    kinds = Counter(key for key, *_ in {(event.payload[:8], event.provider, event.id) for event in events})
+    # The method has the most inlinees, or else the most kinds of event.
+    scores = Counter(key for key, *_ in {(event.payload[:8], event.provider, event.id) for event in events})
+    scores.update({e.payload[2:10]: 10 * e.payload[34] for e in events if (e.provider, e.id) == INLINE_TREE})
     loads = [event for event in events if event.id in (143, 144) and event.provider in PROVIDERS[1:3]]
-    method = max(loads, key=lambda event: kinds[event.payload[:8]]).payload
+    method = max(loads, key=lambda event: scores[event.payload[:8]]).payload
     (start,) = struct.unpack_from("<Q", method, 16)
-    own = [event for event in events if event.payload[:8] in (method[:8], method[8:16])][:16]
+    places = [i for i, e in enumerate(events) if method[:8] in e.payload[:10] or method[8:16] == e.payload[:8]]
+    # Events that name the inlinees follow the tree.
+    trees = [i for i in places if (events[i].provider, events[i].id) == INLINE_TREE][-1:]
+    own = [events[i] for i in sorted({*places[:20], *(i + step for i in trees for step in range(6))})]
     others = {(event.provider, event.id): event for event in events}
     for event in own:
         others.pop((event.provider, event.id), None)
@@ -146,6 +152,26 @@ def payloads():
         ) + struct.pack("<6BH", 1 + number % 4, 0, 1, 1, 1, 100, 5)
 
 
+def core(machine):
+    """Every note that is read, a method with its header and its type, and a stack with a fault."""
+
+    def note(kind, body):
+        return struct.pack("<III8s", 5, len(body), kind, b"CORE") + body
+
+    notes = note(1, bytes(400)) + note(3, bytes(136)) + note(6, struct.pack("<4Q", 9, 0x1000, 0, 0))
+    notes += note(0x46494C45, struct.pack("<5Q16s", 1, 4096, 0x1000, 0x2000, 0, b"/app/shop.dll"))
+    code = struct.pack("<Q24x", 0x1020) + struct.pack("<24xQ4I", 0x1060, 1, 8, 24, 0x80)
+    method = struct.pack("<Q16xH6x24xQ", 0x1068, 0x12, 0x200)
+    stack = struct.pack("<II8xQ48xI196xQ", 0xC0000005, 0x100, 0x1010, 0x08100000, 0x1010)
+    parts = [(4, 0, notes), (1, 0x1000, code), (1, 0x1000 + len(code), method), (1, 0x8000, stack)]
+    out = struct.pack("<16sHHI8xQ12x3H6x", b"\x7fELF\2\1\1", 4, machine, 1, 64, 64, 56, len(parts))
+    offset = len(out) + 56 * len(parts)
+    for kind, address, body in parts:
+        out += struct.pack("<IIQQ8xQQ8x", kind, 5, offset, address, len(body), len(body))
+        offset += len(body)
+    return out + b"".join(body for *_, body in parts)
+
+
 def wrapped():
     trace, zipped, tarred = eventful().bytes(), io.BytesIO(), io.BytesIO()
     with zipfile.ZipFile(zipped, "w") as archive:
@@ -161,9 +187,9 @@ def seeds():
     every_trace = [*nettraces(), *netperfs(), *etls()]
     sampled = [e.payload for trace in traces() for e in trace.events if (e.provider, e.id) in SAMPLED]
     return {
-        "core": files("tests/fuzz/seeds/*.core"),
+        "core": map(core, (62, 183)),
         "ctf": files("test-data/lttng/seeds/*.zst"),
-        "dll": files("test-data/rejit/*.dll", "test-data/shop/*.dll", "test-data/truth/orchard-*.dll"),
+        "dll": files("tests/fuzz/seeds/*.dll", "test-data/shop/*.dll", "test-data/truth/orchard-*.dll"),
         "dump": files("tests/fuzz/seeds/dump.json"),
         "etl": etls(),
         "il_map": files("test-data/rejit/*.il-map.json"),
@@ -173,15 +199,16 @@ def seeds():
         "nettrace": nettraces(),
         "open": every_trace + wrapped(),
         "payloads": payloads(),
-        "pdb": files("test-data/*/s*.pdb", "test-data/rejit/*.pdb", "test-data/truth/orchard-*.pdb"),
+        "pdb": files("tests/fuzz/seeds/*.pdb", "test-data/*/s*.pdb", "test-data/truth/orchard-*.pdb"),
         "perf_data": files("tests/fuzz/seeds/*.perf-data"),
         "profile": every_trace,
         "prolog": files("tests/fuzz/seeds/*.prolog"),
         "query": [b"0x7f2080ed8690@15827019", "7f2080ed8690 \x1b\u202e".encode("utf-16")],
-        "r2r": files("test-data/precompiled/*.dll"),
+        "r2r": files("tests/fuzz/seeds/composite.dll", "test-data/precompiled/*.dll"),
         "sampled": sampled
         + [b"Shop.Cart`1+<>c__DisplayClass1_0[T]\0<Total>g__Sum|0_1\0", b"A+<B>d__2\0MoveNext\0"],
         "splice": [trace.bytes(events_per_block=8) for trace in traces()],
+        "stream": [*nettraces(), *netperfs()],
         "xpress": xpress(),
     }
 
