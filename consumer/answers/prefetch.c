@@ -38,6 +38,30 @@ static const struct ilmap_version *const *find_slot(const struct address_index *
 	return NULL;
 }
 
+// Adds the chains of code that only an image tells of, whose names are written anew for each answer.
+static struct chain *add_unlisted(const struct ilmap_resolver *resolver, const uint64_t *addresses,
+				  size_t count, struct chain *chains)
+{
+	_Static_assert((int)PREFETCH_GROUP <= (int)MAX_PEEKS, "a group takes one peek");
+	const struct ilmap_version *versions[PREFETCH_GROUP];
+	struct chain *end = chains;
+	count = precompiled_peek(resolver->precompiled, addresses, count, versions);
+	for (size_t i = 0; i < count; i++) {
+		if (versions[i]) {
+			prefetch_bytes(versions[i], sizeof(*versions[i]));
+			*end++ = (struct chain){.address = addresses[i], .version = versions[i]};
+		}
+	}
+	for (struct chain *c = chains; c < end; c++) {
+		if ((c->code = *precompiled_slot(c->version)))
+			prefetch_bytes(c->code, sizeof(struct code) + CACHE_LINE_SIZE);
+		__builtin_prefetch(c->version->type);
+		__builtin_prefetch(c->version->name);
+		__builtin_prefetch(c->version->signature);
+	}
+	return end;
+}
+
 void prefetch_answers(struct ilmap_resolver *resolver, const struct answer_writer *w, const uint64_t *addresses,
 		      size_t count)
 {
@@ -45,10 +69,14 @@ void prefetch_answers(struct ilmap_resolver *resolver, const struct answer_write
 	if (!index->current)
 		return;
 	struct chain chains[PREFETCH_GROUP], *end = chains;
+	uint64_t unlisted[PREFETCH_GROUP];
+	size_t unlisted_count = 0;
 	for (size_t i = 0; i < count; i++) {
 		*end = (struct chain){.address = addresses[i], .slot = find_slot(index, addresses[i])};
 		if (end->slot)
 			__builtin_prefetch(end++->slot);
+		else
+			unlisted[unlisted_count++] = addresses[i];
 	}
 	for (struct chain *c = chains; c < end; c++) {
 		c->version = *c->slot;
@@ -66,8 +94,10 @@ void prefetch_answers(struct ilmap_resolver *resolver, const struct answer_write
 		if (c->version->table && c->version->table->count)
 			prefetch_bytes(c->version->table->entries, TYPICAL_ARRAY_SIZE);
 	}
+	if (unlisted_count)
+		end = add_unlisted(resolver, unlisted, unlisted_count, end);
 	for (struct chain *c = chains; c < end; c++) {
-		const struct version_json *json = w->versions[c->version->index];
+		const struct version_json *json = c->slot ? w->versions[c->version->index] : NULL;
 		if (json)
 			prefetch_bytes(json, TYPICAL_JSON_SIZE);
 		if (!c->code)
