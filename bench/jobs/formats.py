@@ -10,7 +10,7 @@ from conversions import write_v6
 from harness import Row, cached, ilmap, measure, peer, program
 from recordings import LOADS_AND_MAPS, record, shape, shape_program
 from support import containers, etl, nettrace
-from support.project import CORPUS, DATA, unzstd
+from support.project import CORPUS, DATA, ILMAP, unzstd
 
 ETL_METHODS = 20_000
 FLOOD_EVENTS = 3_000_000
@@ -44,6 +44,10 @@ def etl_rows() -> Iterator[Row]:
     yield Row(
         "ETL of 1 GiB", ilmap("dump", large), ilmap("dump", small), "same code in 64 MiB", max_memory=1.25
     )
+    large_pipe, small_pipe = (
+        measure("sh", "-c", 'cat "$1" | "$0" dump -', ILMAP, log) for log in (large, small)
+    )
+    yield Row("ETL of 1 GiB from a pipe", large_pipe, small_pipe, "same code in 64 MiB", max_memory=1.25)
 
 
 def rows() -> Iterator[Row]:

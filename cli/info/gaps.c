@@ -146,7 +146,7 @@ static const struct gap gaps[] = {
 			"CoreCLR needs liblttng-ust.so.0 and silently writes nothing with LTTng-UST 2.13, whose "
 			"soname is liblttng-ust.so.1. Put UST 2.12 on LD_LIBRARY_PATH, set "
 			"DOTNET_EnableEventLog=1 (COMPlus_EnableEventLog=1 before .NET 6) and enable " LTTNG_EVENTS
-			". Or record with 'ilmap collect', which needs no LTTng.",
+			". Or record with 'ilmap collect', which needs no LTTng. Mono needs --profile=ilmap.",
 	},
 	{
 		.code = "no_live_loads",
