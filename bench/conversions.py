@@ -78,20 +78,16 @@ def write_netperf(path: Path, original: Path) -> None:
     data = original.read_bytes()
     clock, pid = clock_and_pid(data)
     writer = eventpipe.Netperf(pid=pid)
-    # A bytearray grows in place.
-    writer.data = bytearray(writer.data.replace(eventpipe.CLOCK, clock))
-    for event in read_events(data):
-        writer.event(
-            event.time - eventpipe.START_TICKS,
-            event.id,
-            event.payload,
-            event.provider,
-            thread=event.thread,
-            stack=event.stack,
-        )
-        if len(writer.rows) > NETPERF_BLOCK_SIZE:
-            writer.flush()
-    path.write_bytes(writer.finish())
+    writer.data = writer.data.replace(eventpipe.CLOCK, clock)
+    with open(path, "wb") as file:
+        for event in read_events(data):
+            time = event.time - eventpipe.START_TICKS
+            writer.event(time, event.id, event.payload, event.provider, thread=event.thread, stack=event.stack)
+            if len(writer.rows) > NETPERF_BLOCK_SIZE:
+                aligned = writer.flush() // 4 * 4  # The writer pads by the length of what it holds.
+                file.write(writer.data[:aligned])
+                writer.data = writer.data[aligned:]
+        file.write(writer.finish())
 
 
 def write_etl(path: Path, original: Path) -> None:

@@ -26,8 +26,8 @@ PROVIDERS = ",".join([LOADS_AND_MAPS, SAMPLES, *(f"{source}:0xffffffff:4" for so
 POWERSHELL_VERSION = "7.6.10"
 # Much of a usual trace comes from starting up, so ten times its size takes more than ten times the work.
 POWERSHELL_ROUNDS = {USUAL: 10, LARGE: 1500}
-PROJECTS = {USUAL: 1, LARGE: 40}
-SERVICE_ROUNDS = {USUAL: 200, LARGE: 5000}
+PROJECTS = {USUAL: 1, LARGE: 130}
+SERVICE_ROUNDS = {USUAL: 200, LARGE: 6500}
 LIBRARY = """<Project Sdk="Microsoft.NET.Sdk">
   <PropertyGroup><TargetFramework>net10.0</TargetFramework><NuGetAudit>false</NuGetAudit></PropertyGroup>
 </Project>"""

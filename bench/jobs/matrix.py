@@ -106,7 +106,7 @@ INPUTS: dict[str, tuple[Callable[[int], Input], set[str]]] = {
     "ASP.NET, LTTng": (lambda scale: Input(service_under_lttng(scale), scale), {"stream", "perf", "profile"}),
 }
 # Each command's words before and after the trace, and its job in programs/commands.c.
-COMMANDS = {
+COMMANDS: dict[str, tuple[str | None, list[str], str | None]] = {
     "dump": ("dump", [], "dump"),
     "dump --source": ("dump", ["--source"], "source"),
     "info": ("info", [], None),
