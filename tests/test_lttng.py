@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support import ctf
+from support.containers import codes
 from support.lttng import babeltrace
 from support.project import ILMAP, BUILD, dump, need, recording, run
 
@@ -65,7 +66,7 @@ def test_processes_come_from_contexts_or_from_their_own_buffers():
     assert {process["pid"] for process in dump(archive("perpid"))["processes"]} == {25459, 25460}
     anonymous = dump(archive("nocontext"))
     assert {process["pid"] for process in anonymous["processes"]} == {None}
-    assert "no_pid_context" in ctf.codes(anonymous)
+    assert "no_pid_context" in codes(anonymous)
 
 
 @pytest.mark.parametrize("name", ["snapshot", "tracefiles"])

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from support import ctf
+from support.containers import codes
 from support.lttng import wait_for
 from support.project import DATA, ILMAP, dump, run
 
@@ -52,7 +53,7 @@ def test_cut_stream_keeps_its_whole_packets(trace, whole, into_packet):
     whole_packets = dump(trace)
     (trace / STREAM).write_bytes(data[: offset + into_packet])
     result = dump(trace)
-    assert not result["trace"]["complete"] and "cut" in ctf.codes(result)
+    assert not result["trace"]["complete"] and "cut" in codes(result)
     assert (result["trace"]["events"] > whole_packets["trace"]["events"]) == (into_packet > FIRST_EVENT)
     assert ctf.tables(whole_packets).keys() <= ctf.tables(result).keys()
     assert_no_wrong_table(result, whole)
@@ -94,7 +95,7 @@ def test_bad_length_costs_one_packet(trace, whole, length, widened):
     struct.pack_into("<I", data, lengths + 4, length)
     (trace / STREAM).write_bytes(data)
     result = dump(trace)
-    assert not result["trace"]["complete"] and "damaged" in ctf.codes(result)
+    assert not result["trace"]["complete"] and "damaged" in codes(result)
     assert without_packet["trace"]["events"] < result["trace"]["events"] < whole["trace"]["events"]
     assert_no_wrong_table(result, whole)
 
@@ -109,7 +110,7 @@ def test_bad_packet_header_costs_one_packet(trace, number, first, end):
     (trace / STREAM).write_bytes(data[: offset + first] + b"\xff" * (end - first) + data[offset + end :])
     result = dump(trace)
     assert result["code_versions"] == without_packet["code_versions"]
-    assert "damaged" in ctf.codes(result)
+    assert "damaged" in codes(result)
 
 
 @pytest.mark.parametrize("filler", [b"\0", b"\xff"])
@@ -119,7 +120,7 @@ def test_the_event_in_which_damage_begins_is_dropped(trace, whole, filler):
     for start in range(offset + 4000, offset + 4600, 50):
         (trace / STREAM).write_bytes(data[:start] + filler * 600 + data[start + 600 :])
         result = dump(trace)
-        assert "damaged" in ctf.codes(result)
+        assert "damaged" in codes(result)
         assert_no_wrong_table(result, whole)
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from support import ctf, nettrace
+from support.containers import codes
 from support.nettrace import COLD, JITTED, Method
 from support.project import dump, run
 
@@ -128,7 +129,7 @@ def test_a_session_that_no_process_joined_is_an_empty_trace(form, tmp_path):
     (root / "perfcollect.log").write_text("Log started\n")
     trace = root if form == "folder" else shutil.make_archive(tmp_path / "packed", form, root)
     result = dump(trace)
-    assert (result["trace"]["format"], ctf.codes(result)) == ("ctf", {"empty_trace"})
+    assert (result["trace"]["format"], codes(result)) == ("ctf", {"empty_trace"})
     assert "liblttng-ust.so.0" in run("info", trace).stdout
     (root / "lttngTrace/auto/ust").rename(root / "rust")
     assert "holds no trace" in run("info", root, status=1).stderr

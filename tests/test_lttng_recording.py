@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import ctf, dotnet
+from support.containers import codes
 from support.lttng import Relay, Tracer, free_ports, wait_for
 from support.project import ILMAP, ROOT, dump, lookup, need, run
 
@@ -223,7 +224,7 @@ def test_live_session_with_pid_buffers_admits_a_possible_loss(tracer, relay):
     program.terminate()
     live = viewer.result()
     assert ctf.tables(live).items() <= ctf.tables(viewer.stored()).items()
-    assert "live_pid_buffers" in ctf.codes(live) and live["losses"] and live["trace"]["events"]
+    assert "live_pid_buffers" in codes(live) and live["losses"] and live["trace"]["events"]
 
 
 def test_ctrl_c_still_writes_a_live_result(tracer, relay):
@@ -233,6 +234,12 @@ def test_ctrl_c_still_writes_a_live_result(tracer, relay):
         earlier = ctf.tables(viewer.catch_up())
         viewer.command.send_signal(signal.SIGINT)
         assert earlier.items() <= ctf.tables(viewer.result()).items() and len(earlier) > 300
+
+
+def test_live_session_that_no_process_joins(tracer, relay):
+    with tracer.session(*relay.create) as session:
+        viewer = Viewer(tracer, relay, session)
+    assert codes(viewer.result()) == {"empty_trace"}
 
 
 def test_live_session_that_does_not_exist(relay):

@@ -179,7 +179,3 @@ def tables(dump):
         for code in dump["code_versions"]
         if code["map"]
     }
-
-
-def codes(dump):
-    return {diagnostic["code"] for diagnostic in dump["diagnostics"]}
