@@ -56,7 +56,7 @@ def orchard_trace():
 
 
 def as_nettrace6():
-    writer = eventpipe.Nettrace6(ProcessId=100)
+    writer = eventpipe.Nettrace6(compressed=False, ProcessId=100)
     eventpipe.convert(orchard_trace(), writer, events_per_block=300)
     return writer.finish()
 
