@@ -29,18 +29,18 @@ struct run {
 	_Atomic uint64_t changes;
 	uint64_t taken, committed;
 	bool taking, committing, all_taken;
-	unsigned free_slots;				 // A bit for each.
-	struct piece_state pieces[PIPELINE_MAX_WORKERS]; // By number, modulo the size.
+	unsigned free_slots;			   // A bit for each.
+	struct piece_state pieces[PIPELINE_SLOTS]; // By number, modulo the size.
 	struct ilmap_error *err;
 };
 
-unsigned pipeline_workers(unsigned threads)
+unsigned pipeline_threads(unsigned threads)
 {
 	cpu_set_t cores;
 	if (!threads)
-		threads = sched_getaffinity(0, sizeof(cores), &cores) ? PIPELINE_MAX_WORKERS
+		threads = sched_getaffinity(0, sizeof(cores), &cores) ? PIPELINE_SLOTS
 								      : (unsigned)CPU_COUNT(&cores);
-	return MIN_OF(threads, (unsigned)PIPELINE_MAX_WORKERS);
+	return MIN_OF(threads, (unsigned)PIPELINE_SLOTS);
 }
 
 static void note_change(struct run *run)
@@ -62,7 +62,7 @@ static void await_change(struct run *run)
 
 static void commit_next(struct run *run)
 {
-	struct piece_state piece = run->pieces[run->committed % PIPELINE_MAX_WORKERS];
+	struct piece_state piece = run->pieces[run->committed % PIPELINE_SLOTS];
 	bool failed = run->err;
 	run->committing = true;
 	pthread_mutex_unlock(&run->lock);
@@ -74,7 +74,7 @@ static void commit_next(struct run *run)
 	else
 		run->err = piece.err;
 	run->all_taken |= run->err != NULL;
-	run->pieces[run->committed++ % PIPELINE_MAX_WORKERS].ready = false;
+	run->pieces[run->committed++ % PIPELINE_SLOTS].ready = false;
 	run->free_slots |= 1U << piece.slot;
 	run->committing = false;
 	note_change(run);
@@ -87,7 +87,7 @@ static void take_and_work(struct run *run, unsigned *slot)
 	if (!(run->free_slots & 1U << *slot))
 		*slot = (unsigned)__builtin_ctz(run->free_slots);
 	run->free_slots &= ~(1U << *slot);
-	struct piece_state *piece = &run->pieces[run->taken++ % PIPELINE_MAX_WORKERS];
+	struct piece_state *piece = &run->pieces[run->taken++ % PIPELINE_SLOTS];
 	run->taking = true;
 	pthread_mutex_unlock(&run->lock);
 	bool last = false;
@@ -110,7 +110,7 @@ static void serve(struct run *run, bool may_commit, uint64_t limit)
 	unsigned slot = 0;
 	pthread_mutex_lock(&run->lock);
 	while (run->committed < limit && (!run->all_taken || (may_commit && run->committed < run->taken))) {
-		if (may_commit && !run->committing && run->pieces[run->committed % PIPELINE_MAX_WORKERS].ready)
+		if (may_commit && !run->committing && run->pieces[run->committed % PIPELINE_SLOTS].ready)
 			commit_next(run);
 		else if (!run->taking && !run->all_taken && run->free_slots)
 			take_and_work(run, &slot);
@@ -148,15 +148,15 @@ static unsigned start_threads(struct run *run, pthread_t *threads, unsigned want
 
 struct ilmap_error *pipeline_run(const struct pipeline *pipeline)
 {
-	unsigned wanted = pipeline_workers(pipeline->threads);
+	unsigned wanted = pipeline_threads(pipeline->threads);
 	struct run run = {
 		.pipeline = pipeline,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
-		.free_slots = (1U << MIN_OF(wanted + PIECES_AHEAD, (unsigned)PIPELINE_MAX_WORKERS)) - 1,
+		.free_slots = (1U << MIN_OF(wanted + PIECES_AHEAD, (unsigned)PIPELINE_SLOTS)) - 1,
 	};
 	serve(&run, true, pipeline->solo_pieces);
-	pthread_t threads[PIPELINE_MAX_WORKERS];
+	pthread_t threads[PIPELINE_SLOTS];
 	unsigned count = run.all_taken ? 0 : start_threads(&run, threads, wanted - 1);
 	serve(&run, true, UINT64_MAX);
 	for (unsigned i = 0; i < count; i++)

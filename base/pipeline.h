@@ -8,10 +8,10 @@
 
 // The serial steps leave nothing for more pieces, or more threads, to do.
 enum {
-	PIPELINE_MAX_WORKERS = 16
+	PIPELINE_SLOTS = 16
 };
 
-// `slot` is below PIPELINE_MAX_WORKERS and names the caller's own storage for the piece, from its take to its
+// `slot` is below PIPELINE_SLOTS and names the caller's own storage for the piece, from its take to its
 // commit. A `take` may run beside the `commit` of an earlier piece.
 struct pipeline {
 	struct ilmap_error *(*take)(void *context, unsigned slot, bool *last);
@@ -29,4 +29,4 @@ struct pipeline {
 struct ilmap_error *pipeline_run(const struct pipeline *pipeline);
 
 // How many threads a request for `threads` gives.
-unsigned pipeline_workers(unsigned threads);
+unsigned pipeline_threads(unsigned threads);

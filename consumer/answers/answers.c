@@ -28,7 +28,7 @@ struct piece {
 };
 
 struct job {
-	struct piece pieces[PIPELINE_MAX_WORKERS];
+	struct piece pieces[PIPELINE_SLOTS];
 	struct ilmap_resolver *resolver;
 	struct ilmap_answer_options options;
 	int output_fd;
@@ -71,24 +71,24 @@ static bool add_line(struct job *job, struct piece *piece, struct slice line)
 	return (!request.problem || add_quote(piece, text)) && add_request(job, piece, request);
 }
 
-static struct ilmap_error *take_lines(void *context, unsigned worker, bool *last)
+static struct ilmap_error *take_lines(void *context, unsigned slot, bool *last)
 {
 	struct job *job = context;
 	TRY(line_reader_fill(&job->lines));
 	for (struct slice line; line_reader_next(&job->lines, &line);) {
-		if (!add_line(job, &job->pieces[worker], line))
+		if (!add_line(job, &job->pieces[slot], line))
 			return error_no_memory();
 	}
 	*last = job->lines.ended;
 	return NULL;
 }
 
-static struct ilmap_error *take_queries(void *context, unsigned worker, bool *last)
+static struct ilmap_error *take_queries(void *context, unsigned slot, bool *last)
 {
 	struct job *job = context;
 	for (int i = 0; i < QUERIES_PER_PIECE && job->totals.queries < job->query_count; i++) {
 		struct request request = {.query = job->queries[job->totals.queries]};
-		if (!add_request(job, &job->pieces[worker], request))
+		if (!add_request(job, &job->pieces[slot], request))
 			return error_no_memory();
 	}
 	*last = job->totals.queries == job->query_count;
@@ -118,10 +118,10 @@ static struct ilmap_error *answer(const struct job *job, struct piece *piece, co
 	return NULL;
 }
 
-static struct ilmap_error *answer_piece(void *context, unsigned worker)
+static struct ilmap_error *answer_piece(void *context, unsigned slot)
 {
 	struct job *job = context;
-	struct piece *piece = &job->pieces[worker];
+	struct piece *piece = &job->pieces[slot];
 	for (size_t done = 0, count; done < piece->requests.count; done += count) {
 		const struct request *group = piece->requests.items + done;
 		count = MIN_OF(piece->requests.count - done, (size_t)PREFETCH_GROUP);
@@ -136,10 +136,10 @@ static struct ilmap_error *answer_piece(void *context, unsigned worker)
 	return NULL;
 }
 
-static struct ilmap_error *write_piece(void *context, unsigned worker)
+static struct ilmap_error *write_piece(void *context, unsigned slot)
 {
 	struct job *job = context;
-	struct piece *piece = &job->pieces[worker];
+	struct piece *piece = &job->pieces[slot];
 	if (!job->totals.ambiguous)
 		job->totals.first_ambiguous = piece->first_ambiguous;
 	job->totals.ambiguous += piece->ambiguous;

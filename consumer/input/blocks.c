@@ -1,4 +1,4 @@
-// Drives a block format over a source: each worker reads a piece into its own buffer, decodes it and emits it.
+// Drives a block format over a source: each piece is read into its slot, decoded and emitted.
 #include "base/array.h"
 #include "base/pipeline.h"
 #include "consumer/input/format.h"
@@ -14,19 +14,18 @@ struct block_job {
 	struct source *source;
 	void *reader;
 	uint64_t offset; // Of the first byte that no piece has consumed.
-	// Those bytes lie in the buffer of the worker that took the last piece, which keeps them until it takes
-	// again.
+	// Those bytes lie in the slot of the last piece, which keeps them until the next take.
 	unsigned holder;
 	size_t left_from;
 	struct {
 		struct bytes buffer;
 		void *batch;
-	} workers[PIPELINE_MAX_WORKERS];
+	} slots[PIPELINE_SLOTS];
 };
 
-static struct ilmap_error *read_piece(struct block_job *job, unsigned worker, struct piece *ret)
+static struct ilmap_error *read_piece(struct block_job *job, unsigned slot, struct piece *ret)
 {
-	struct bytes *buffer = &job->workers[worker].buffer, *held = &job->workers[job->holder].buffer;
+	struct bytes *buffer = &job->slots[slot].buffer, *held = &job->slots[job->holder].buffer;
 	size_t left = held->count - job->left_from;
 	// Reading at least as much as is left over keeps the copying linear when blocks are huge.
 	size_t wanted = MAX_OF(PIECE_SIZE, left), count;
@@ -42,31 +41,31 @@ static struct ilmap_error *read_piece(struct block_job *job, unsigned worker, st
 	return NULL;
 }
 
-static struct ilmap_error *take(void *context, unsigned worker, bool *last)
+static struct ilmap_error *take(void *context, unsigned slot, bool *last)
 {
 	struct block_job *job = context;
-	void **batch = &job->workers[worker].batch;
+	void **batch = &job->slots[slot].batch;
 	if (!*batch && !(*batch = calloc(1, job->format->batch_size)))
 		return error_no_memory();
 	struct piece piece = {0};
-	TRY(read_piece(job, worker, &piece));
+	TRY(read_piece(job, slot, &piece));
 	TRY(job->format->frame(job->reader, *batch, piece, &job->left_from));
-	job->holder = worker;
+	job->holder = slot;
 	job->offset += job->left_from;
 	*last = piece.last;
 	return NULL;
 }
 
-static struct ilmap_error *work(void *context, unsigned worker)
+static struct ilmap_error *work(void *context, unsigned slot)
 {
 	struct block_job *job = context;
-	return job->format->decode(job->workers[worker].batch);
+	return job->format->decode(job->slots[slot].batch);
 }
 
-static struct ilmap_error *commit(void *context, unsigned worker)
+static struct ilmap_error *commit(void *context, unsigned slot)
 {
 	struct block_job *job = context;
-	return job->format->emit(job->reader, job->workers[worker].batch);
+	return job->format->emit(job->reader, job->slots[slot].batch);
 }
 
 struct ilmap_error *read_blocks(struct reading *reading, const struct block_format *format,
@@ -83,11 +82,11 @@ struct ilmap_error *read_blocks(struct reading *reading, const struct block_form
 		.solo_pieces = PIECES_BEFORE_THREADS,
 		.caller_commits = true,
 	});
-	for (size_t i = 0; i < COUNT_OF(job.workers); i++) {
-		if (job.workers[i].batch)
-			format->batch_deinit(job.workers[i].batch);
-		free(job.workers[i].batch);
-		array_deinit(&job.workers[i].buffer);
+	for (size_t i = 0; i < COUNT_OF(job.slots); i++) {
+		if (job.slots[i].batch)
+			format->batch_deinit(job.slots[i].batch);
+		free(job.slots[i].batch);
+		array_deinit(&job.slots[i].buffer);
 	}
 	format->destroy(job.reader);
 	return err;

@@ -56,12 +56,8 @@ void ilmap_stream_destroy(struct ilmap_stream *stream)
 	free(stream);
 }
 
-static struct ilmap_error *choose_format(struct ilmap_stream *stream)
+static struct ilmap_error *start_reader(struct ilmap_stream *stream)
 {
-	const struct input_format *input = format_of_bytes(stream->pending.items, stream->pending.count);
-	if (!input || !input->blocks)
-		return error_new(ERROR_FORMAT, "the stream is neither nettrace nor netperf");
-	stream->format = input->blocks;
 	if (!(stream->batch = calloc(1, stream->format->batch_size)))
 		return error_no_memory();
 	return stream->format->create(join_sink(stream->join), &stream->reader);
@@ -72,8 +68,13 @@ static struct ilmap_error *read_pending(struct ilmap_stream *stream, bool last)
 	struct bytes *pending = &stream->pending;
 	if (!stream->format && pending->count < BYTES_TO_RECOGNISE && !last)
 		return NULL;
-	if (!stream->format)
-		TRY(choose_format(stream));
+	if (!stream->format) {
+		const struct input_format *input = format_of_bytes(pending->items, pending->count);
+		if (!input || !input->blocks)
+			return error_new(ERROR_FORMAT, "the stream is neither nettrace nor netperf");
+		stream->format = input->blocks;
+		TRY(start_reader(stream));
+	}
 	struct piece piece = {
 		.bytes = pending->items, .size = pending->count, .offset = stream->offset, .last = last};
 	size_t consumed = 0;

@@ -25,8 +25,8 @@ struct perf_file {
 	uint64_t data_offset, data_size;
 	unsigned feature_count;
 	ARRAY(struct perf_layout) layouts; // Of each event. The first also stands for records that name none.
-	ARRAY(struct sort_item)
-		ids; // Only where the layouts differ: each id with the index of its event, by id.
+	// Only where the layouts differ: each id with the index of its event, by id.
+	ARRAY(struct sort_item) ids;
 };
 
 struct perf_record {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the tests of precompiled code need: the ReadyToRun compiler, and the old runtimes whose images the
-# recordings ran. ILMAP_RUNTIMES="5.0.17 6.0.36 7.0.20 8.0.15 9.0.4" installs every recorded one.
+# recordings ran.
 set -euo pipefail
 
 tools=${ILMAP_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/ilmap-tools}
@@ -31,7 +31,7 @@ install_crossgen() {
 if ! command -v micromamba >/dev/null; then
 	echo "micromamba is not installed: the tests of old runtimes will be skipped" >&2
 else
-	for version in ${ILMAP_RUNTIMES:-6.0.36 8.0.15}; do
+	for version in 3.1.32 5.0.17 6.0.36 7.0.20 8.0.15 9.0.4; do
 		[[ -d $tools/runtimes/$version ]] || install_runtime "$version"
 	done
 fi

@@ -106,31 +106,31 @@ static void bytes_that_are_not_utf8_are_replaced(void **state UNUSED)
 
 struct counting_job {
 	size_t taken, committed, failing;
-	size_t pieces[PIPELINE_MAX_WORKERS];
+	size_t pieces[PIPELINE_SLOTS];
 	bool out_of_order;
 };
 
-static struct ilmap_error *take(void *context, unsigned worker, bool *last)
+static struct ilmap_error *take(void *context, unsigned slot, bool *last)
 {
 	struct counting_job *job = context;
-	job->pieces[worker] = job->taken++;
+	job->pieces[slot] = job->taken++;
 	*last = job->taken == 500;
 	return NULL;
 }
 
-static struct ilmap_error *work(void *context, unsigned worker)
+static struct ilmap_error *work(void *context, unsigned slot)
 {
 	struct counting_job *job = context;
-	size_t piece = job->pieces[worker];
+	size_t piece = job->pieces[slot];
 	if (piece % 7 == 0)
 		usleep(50);
 	return piece >= job->failing ? error_new(ERROR_FORMAT, "%zu", piece) : NULL;
 }
 
-static struct ilmap_error *commit(void *context, unsigned worker)
+static struct ilmap_error *commit(void *context, unsigned slot)
 {
 	struct counting_job *job = context;
-	job->out_of_order |= job->pieces[worker] != job->committed++;
+	job->out_of_order |= job->pieces[slot] != job->committed++;
 	return NULL;
 }
 

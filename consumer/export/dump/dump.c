@@ -30,19 +30,19 @@ struct dump_job {
 		_Alignas(CACHE_LINE) struct writer
 			text; // A cache line of its own, since every field of every record updates it.
 		size_t from, to;
-	} workers[PIPELINE_MAX_WORKERS];
+	} slots[PIPELINE_SLOTS];
 };
 
 static void dump_job_deinit(struct dump_job *job)
 {
-	for (size_t i = 0; i < COUNT_OF(job->workers); i++)
-		writer_deinit(&job->workers[i].text);
+	for (size_t i = 0; i < COUNT_OF(job->slots); i++)
+		writer_deinit(&job->slots[i].text);
 }
 
-static struct ilmap_error *take(void *context, unsigned worker, bool *last)
+static struct ilmap_error *take(void *context, unsigned slot, bool *last)
 {
 	struct dump_job *job = context;
-	size_t next = job->workers[worker].from = job->next;
+	size_t next = job->slots[slot].from = job->next;
 	for (size_t size = 0; size < PIECE_SIZE && next < job->map->versions.count; next++) {
 		const struct ilmap_version *version = job->map->versions.items[next];
 		const struct ilmap_table *table = version->table;
@@ -50,7 +50,7 @@ static struct ilmap_error *take(void *context, unsigned worker, bool *last)
 		__builtin_prefetch(&version->flags);
 		size += RECORD_SIZE_GUESS + (table ? (size_t)table->count * ROW_SIZE_GUESS : 0);
 	}
-	job->workers[worker].to = job->next = next;
+	job->slots[slot].to = job->next = next;
 	*last = next == job->map->versions.count;
 	return NULL;
 }
@@ -90,25 +90,25 @@ static void prefetch(const struct ilmap_version *version)
 	__builtin_prefetch(version->table);
 }
 
-static struct ilmap_error *work(void *context, unsigned worker)
+static struct ilmap_error *work(void *context, unsigned slot)
 {
 	struct dump_job *job = context;
 	struct ilmap_version *const *versions = job->map->versions.items;
-	for (size_t i = job->workers[worker].from, to = job->workers[worker].to; i < to; i++) {
+	for (size_t i = job->slots[slot].from, to = job->slots[slot].to; i < to; i++) {
 		if (i + PREFETCH_DISTANCE < to)
 			prefetch(versions[i + PREFETCH_DISTANCE]);
-		TRY(format_version(job, &job->workers[worker].text, versions[i]));
+		TRY(format_version(job, &job->slots[slot].text, versions[i]));
 	}
 	return NULL;
 }
 
-static struct ilmap_error *commit(void *context, unsigned worker)
+static struct ilmap_error *commit(void *context, unsigned slot)
 {
 	struct dump_job *job = context;
-	struct writer *text = &job->workers[worker].text;
+	struct writer *text = &job->slots[slot].text;
 	const struct ilmap_monitor *monitor = &job->options.monitor;
 	if (monitor->progress)
-		monitor->progress(monitor->context, job->workers[worker].to, job->map->versions.count);
+		monitor->progress(monitor->context, job->slots[slot].to, job->map->versions.count);
 	if (monitor->cancel && monitor->cancel(monitor->context) != ILMAP_CONTINUE)
 		return error_new(ERROR_CANCELLED, "cancelled");
 	if (!job->options.lines && !job->list_begun && text->bytes.count) {

@@ -33,7 +33,7 @@ struct job {
 	const struct symbol_file_options *options;
 	struct elf_content content;
 	size_t next, section;
-	struct piece pieces[PIPELINE_MAX_WORKERS];
+	struct piece pieces[PIPELINE_SLOTS];
 };
 
 DEFINE_GUARD(struct ilmap_code, ilmap_code_destroy)
@@ -92,11 +92,11 @@ static bool make_sections(struct job *job)
 	return false;
 }
 
-static struct ilmap_error *take_piece(void *context, unsigned worker, bool *last)
+static struct ilmap_error *take_piece(void *context, unsigned slot, bool *last)
 {
 	struct job *job = context;
 	const struct placements *code = &job->subject->code;
-	struct piece *piece = &job->pieces[worker];
+	struct piece *piece = &job->pieces[slot];
 	if (code->items[job->next].address >= job->content.code.items[job->section].end)
 		job->section++;
 	piece->section = job->section;
@@ -150,10 +150,10 @@ static struct ilmap_error *add_method(const struct job *job, struct piece *piece
 	return NULL;
 }
 
-static struct ilmap_error *encode_piece(void *context, unsigned worker)
+static struct ilmap_error *encode_piece(void *context, unsigned slot)
 {
 	struct job *job = context;
-	struct piece *piece = &job->pieces[worker];
+	struct piece *piece = &job->pieces[slot];
 	const struct placement *code = job->subject->code.items;
 	piece->symbols.count = piece->versions = piece->with_lines = piece->assumed_frames = 0;
 	unit_begin(&piece->unit, code[piece->first].address, placement_end(&code[piece->end - 1]));
@@ -162,10 +162,10 @@ static struct ilmap_error *encode_piece(void *context, unsigned worker)
 	return NULL;
 }
 
-static struct ilmap_error *commit_piece(void *context, unsigned worker)
+static struct ilmap_error *commit_piece(void *context, unsigned slot)
 {
 	struct job *job = context;
-	struct piece *piece = &job->pieces[worker];
+	struct piece *piece = &job->pieces[slot];
 	struct writer *parts = job->content.parts;
 	unit_finish(&piece->unit, &parts[PART_INFO], &parts[PART_LINES], &parts[PART_RANGES]);
 	ARRAY_FOREACH (symbol, &piece->symbols)

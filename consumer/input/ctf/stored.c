@@ -190,7 +190,7 @@ static struct ilmap_error *run_jobs(struct run *run)
 struct ilmap_error *ctf_read_stored(struct reading *reading, struct ctf_catalog *catalog)
 {
 	TRY(ctf_catalog_check(catalog));
-	size_t workers = pipeline_workers(reading->options.threads);
+	size_t workers = pipeline_threads(reading->options.threads);
 	CLEANUP(ctf_index_deinit) struct ctf_index index = {0};
 	CLEANUP(run_deinit)
 	struct run run = {

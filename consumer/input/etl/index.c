@@ -120,7 +120,7 @@ struct stream_job {
 	uint32_t file;
 	struct source *stream;
 	struct bytes unread; // What a search read too far.
-	struct stream_piece pieces[PIPELINE_MAX_WORKERS];
+	struct stream_piece pieces[PIPELINE_SLOTS];
 };
 
 // Reads until there are `total` bytes. Grows only as they arrive, since that number comes from the input.
@@ -163,10 +163,10 @@ static struct ilmap_error *take_buffer(struct stream_job *job, struct etl_file *
 	return !slot.buffer.size || ARRAY_PUSH(&piece->slots, slot) ? NULL : error_no_memory();
 }
 
-static struct ilmap_error *take_piece(void *context, unsigned worker, bool *last)
+static struct ilmap_error *take_piece(void *context, unsigned place, bool *last)
 {
 	struct stream_job *job = context;
-	struct stream_piece *piece = &job->pieces[worker];
+	struct stream_piece *piece = &job->pieces[place];
 	struct etl_file *file = &job->recording->files.items[job->file];
 	piece->bytes.count = 0;
 	for (uint64_t before = file->expanded_size;
@@ -176,10 +176,10 @@ static struct ilmap_error *take_piece(void *context, unsigned worker, bool *last
 	return NULL;
 }
 
-static struct ilmap_error *sift_piece(void *context, unsigned worker)
+static struct ilmap_error *sift_piece(void *context, unsigned place)
 {
 	struct stream_job *job = context;
-	struct stream_piece *piece = &job->pieces[worker];
+	struct stream_piece *piece = &job->pieces[place];
 	const uint8_t *bytes = piece->bytes.items;
 	ARRAY_FOREACH (slot, &piece->slots) {
 		slot->run = etl_sift(&slot->buffer, bytes, job->recording->reading->sink, &piece->scratch);
@@ -202,10 +202,10 @@ static struct ilmap_error *hold_or_spool(struct etl_recording *recording, struct
 	return spool_append(&recording->spool, run, run->size);
 }
 
-static struct ilmap_error *keep_piece(void *context, unsigned worker)
+static struct ilmap_error *keep_piece(void *context, unsigned place)
 {
 	struct stream_job *job = context;
-	struct stream_piece *piece = &job->pieces[worker];
+	struct stream_piece *piece = &job->pieces[place];
 	ARRAY_FOREACH (slot, &piece->slots)
 		TRY(hold_or_spool(job->recording, slot));
 	if (!ARRAY_APPEND(&job->recording->slots, piece->slots.items, piece->slots.count))

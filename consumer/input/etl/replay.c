@@ -22,7 +22,7 @@ struct replay {
 	struct etl_slot *settled; // Events before this one's first can be passed on.
 	uint64_t lag;		  // Bytes from there to the last buffer that was merged.
 	atomic_bool stopped;
-	struct piece_of_index pieces[PIPELINE_MAX_WORKERS];
+	struct piece_of_index pieces[PIPELINE_SLOTS];
 };
 
 static void replay_deinit(struct replay *replay)
@@ -125,11 +125,11 @@ static size_t weight_of(const struct etl_slot *slot)
 	return MIN_OF(MAX_OF(slot->buffer.filled, slot->buffer.size), MERGE_LAG);
 }
 
-static struct ilmap_error *take_slots(void *context, unsigned worker, bool *last)
+static struct ilmap_error *take_slots(void *context, unsigned place, bool *last)
 {
 	struct replay *replay = context;
 	const struct etl_slot *end = replay->recording->slots.items + replay->recording->slots.count;
-	replay->pieces[worker].first = replay->next;
+	replay->pieces[place].first = replay->next;
 	bool stopped = false;
 	for (size_t size = 0; size < ETL_PIECE_SIZE && replay->next < end; replay->next++) {
 		// A request to stop ends the input, but what a stream gave before it still counts.
@@ -137,7 +137,7 @@ static struct ilmap_error *take_slots(void *context, unsigned worker, bool *last
 			break;
 		size += weight_of(replay->next);
 	}
-	replay->pieces[worker].end = replay->next;
+	replay->pieces[place].end = replay->next;
 	*last = replay->next == end || stopped;
 	return NULL;
 }
@@ -165,10 +165,10 @@ static struct ilmap_error *read_and_sift(const struct etl_recording *recording, 
 	return slot->run ? NULL : error_no_memory();
 }
 
-static struct ilmap_error *sift_slots(void *context, unsigned worker)
+static struct ilmap_error *sift_slots(void *context, unsigned place)
 {
 	struct replay *replay = context;
-	struct piece_of_index *piece = &replay->pieces[worker];
+	struct piece_of_index *piece = &replay->pieces[place];
 	for (struct etl_slot *slot = piece->first; slot < piece->end; slot++) {
 		if (slot->spooled_size)
 			TRY(unspool(&replay->recording->spool, slot));
@@ -199,11 +199,11 @@ static struct ilmap_error *report_damage(struct record_sink *sink, const struct 
 	return sink->push(sink, &loss, 1);
 }
 
-static struct ilmap_error *merge_slots(void *context, unsigned worker)
+static struct ilmap_error *merge_slots(void *context, unsigned place)
 {
 	struct replay *replay = context;
 	struct reading *reading = replay->recording->reading;
-	const struct piece_of_index *piece = &replay->pieces[worker];
+	const struct piece_of_index *piece = &replay->pieces[place];
 	for (struct etl_slot *slot = piece->first; slot < piece->end; slot++) {
 		const struct etl_file *file = &replay->recording->files.items[slot->file];
 		if (slot->run->damaged)

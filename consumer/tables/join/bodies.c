@@ -50,6 +50,7 @@ static inline struct body *find_body(struct join *join, struct process_record *p
 
 static bool is_open(const struct body *body)
 {
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a spare body has no version.
 	return body->version->end == ILMAP_END_NONE;
 }
 
@@ -60,6 +61,7 @@ static void link_to_module(struct body *body)
 
 static void unlink_from_module(struct body *body)
 {
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the body is in the list.
 	DL_DELETE(module_record_of(body->version->module)->open_bodies, body);
 }
 

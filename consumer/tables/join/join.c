@@ -25,6 +25,17 @@ struct ilmap_error *join_bad_payload(struct join *join, const struct event *even
 	return ARRAY_PUSH(&join->map->losses, loss) ? NULL : error_no_memory();
 }
 
+// Merges a loss into the one before, if it continues that.
+static bool extend_loss(struct ilmap_loss *last, const struct ilmap_loss *next)
+{
+	if (last->thread != next->thread || last->pid != next->pid || next->from_ns < last->from_ns ||
+	    next->from_ns > last->to_ns)
+		return false;
+	last->to_ns = MAX_OF(last->to_ns, next->to_ns);
+	last->count += next->count;
+	return true;
+}
+
 static struct ilmap_error *apply_loss(struct join *join, const struct record *loss)
 {
 	join->lost_until = MAX_OF(join->lost_until, loss->until);
@@ -48,13 +59,9 @@ static struct ilmap_error *apply_loss(struct join *join, const struct record *lo
 				   .count = count,
 				   .thread = loss->thread,
 				   .pid = loss->pid};
-	struct ilmap_loss *last = map->losses.count ? &map->losses.items[map->losses.count - 1] : NULL;
-	if (!last || last->thread != added.thread || last->pid != added.pid || added.from_ns < last->from_ns ||
-	    added.from_ns > last->to_ns)
-		return ARRAY_PUSH(&map->losses, added) ? NULL : error_no_memory();
-	last->to_ns = MAX_OF(last->to_ns, added.to_ns);
-	last->count += count;
-	return NULL;
+	if (map->losses.count && extend_loss(&map->losses.items[map->losses.count - 1], &added))
+		return NULL;
+	return ARRAY_PUSH(&map->losses, added) ? NULL : error_no_memory();
 }
 
 static struct ilmap_error *apply_runtime_event(struct join *join, struct event *event)
