@@ -1,6 +1,7 @@
 """Adds the command `ilmap` to gdb, which shows the managed frames of a .NET process's core."""
 
 import contextlib
+import operator
 import os
 import re
 import shutil
@@ -21,7 +22,7 @@ def core_path() -> str:
 def select_crashed_thread() -> None:
     """gdb starts in a core's first thread, and createdump does not put the one that crashed there."""
     selected = gdb.selected_thread()
-    for thread in sorted(gdb.selected_inferior().threads(), key=lambda each: each.num):
+    for thread in sorted(gdb.selected_inferior().threads(), key=operator.attrgetter("num")):
         thread.switch()
         with contextlib.suppress(gdb.error):  # The core has no signal for this thread.
             if int(gdb.parse_and_eval("$_siginfo.si_signo")):
