@@ -52,7 +52,6 @@ foreach(source ${fuzz_targets})
     add_dependencies(ilmap_tests ${name})
   endif()
   target_link_libraries(${name} PRIVATE ilmap_objects)
-  target_compile_options(${name} PRIVATE -Wno-missing-prototypes) # libFuzzer has no C header.
 endforeach()
 
 # The tests build the examples against an installed tree. Here they get the project's warnings.
