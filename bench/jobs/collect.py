@@ -67,7 +67,8 @@ def stalls(name: str, command: list[str]) -> Iterator[Row]:
 
         without = pauses_under("--no-rundown")
         for thread, ours, baseline in zip(("compiling", "running"), pauses_under(), without):
-            yield Row(f"{name}: longest pause of a {thread} thread", ours, baseline, "--no-rundown")
+            case = f"{name}: longest pause of a {thread} thread"
+            yield Row(case, ours, baseline, "--no-rundown", as_multiple=True)
 
 
 def rows() -> Iterator[Row]:

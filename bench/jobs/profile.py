@@ -38,6 +38,8 @@ def rows() -> Iterator[Row]:
             yield Row(
                 f"{name}, {kind}", cost, peer("tracelog", trace), "TraceLog", min_speedup=10, max_memory=0.5
             )
+        if name == "flood":  # One run of dotnet-trace report on it takes minutes.
+            continue
         with tempfile.TemporaryDirectory() as folder:
             convert = dotnet_trace("convert", trace, "--format", "speedscope", "-o", Path(folder, "out"))
             yield Row(f"{name}, speedscope", ours["speedscope"], measure(*convert), "dotnet-trace convert")
