@@ -28,7 +28,7 @@ static void die_of(int number)
 // A terminal and `timeout` both signal a whole group as well as the process, so a repeat forces nothing.
 static void on_signal(int number)
 {
-	if (deferring)
+	if (deferring && number != SIGPIPE)
 		noted_signal = number;
 	else
 		die_of(number);
@@ -36,7 +36,7 @@ static void on_signal(int number)
 
 static void catch_signals(void)
 {
-	static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+	static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 	for (size_t i = 0; i < sizeof(numbers) / sizeof(*numbers); i++) {
 		struct sigaction before;
 		// What `nohup` or a shell has set to be ignored stays so.

@@ -12,8 +12,8 @@
 #include "consumer/input/wrapper.h"
 
 #define INPUT_SIZE (128 * KIB)
-// Enough for `xz -9` and `zstd --long`.
-#define XZ_MEMORY_LIMIT (256 * MIB)
+// A window of four times that of `xz -9`, and the decoder's own state.
+#define XZ_MEMORY_LIMIT (256 * MIB + 1 * MIB)
 
 enum outcome {
 	OUTCOME_MORE,

@@ -193,13 +193,13 @@ static size_t measure_string(struct scanner *s)
 		size_t left = (size_t)(s->end - s->pos);
 		if (length < left)
 			length = (size_t)(find_special(s->pos + length) - s->pos);
-		if (length < left && s->pos[length] == '"')
-			return length + 1;
-		if (length < left) {
-			length += s->pos[length] == '\\' ? 2 : 1;
-		} else if (length > SCAN_MAX_STRING_SIZE) {
+		if (UNLIKELY(length - 1 > SCAN_MAX_STRING_SIZE)) {
 			scan_fail(s, error_new(ERROR_LIMIT, "byte %" PRIu64 ": a string is longer than %zu MiB",
 					       scan_offset(s), SCAN_MAX_STRING_SIZE / MIB));
+		} else if (length < left && s->pos[length] == '"') {
+			return length + 1;
+		} else if (length < left) {
+			length += s->pos[length] == '\\' ? 2 : 1;
 		} else if (s->ended) {
 			s->pos = s->end;
 			fail_syntax(s, "a string has no end");
