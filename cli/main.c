@@ -1,7 +1,13 @@
 #include <errno.h>
+#include <malloc.h>
 #include <string.h>
 
 #include "cli/report.h"
+
+// glibc gives each thread a heap with 64 MiB of addresses. On many cores those alone would use up `ulimit -v`.
+enum {
+	MAX_HEAPS = 4
+};
 
 static void print_overview(FILE *stream)
 {
@@ -56,6 +62,7 @@ static enum exit_status dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+	mallopt(M_ARENA_MAX, MAX_HEAPS);
 	enum exit_status status = dispatch(argc, argv);
 	if ((fflush(stdout) || ferror(stdout)) && status == STATUS_DONE)
 		return (int)fail("standard output: cannot write: %s", strerror(errno));
