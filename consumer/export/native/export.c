@@ -8,6 +8,12 @@
 #include "consumer/options.h"
 #include "consumer/symbols/files/file_view.h"
 
+// Images hold many times the code that a program runs.
+static bool lists_all_that_ran(const struct subject *subject)
+{
+	return subject->process->rundown == ILMAP_RUNDOWN_COMPLETE && ilmap_trace(subject->map)->complete;
+}
+
 // `core` may be NULL.
 static struct ilmap_error *select_code(struct subject *subject, const struct ilmap_export_options *options,
 				       const struct core *core)
@@ -20,7 +26,7 @@ static struct ilmap_error *select_code(struct subject *subject, const struct ilm
 		TRY(core_add_images(subject, core, &missing_images));
 	}
 	// The readers of a perf map do not consult it for a mapped dll, so it is not worth opening those.
-	if (options->format == ILMAP_EXPORT_ELF)
+	if (options->format == ILMAP_EXPORT_ELF && (core || !lists_all_that_ran(subject)))
 		TRY(subject_add_unlisted(subject));
 	TRY(subject_sort(subject));
 	subject_keep_moment(subject, options->at_ns);
