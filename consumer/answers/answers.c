@@ -20,7 +20,7 @@ struct request {
 };
 
 struct piece {
-	_Alignas(CACHE_LINE_SIZE) ARRAY(struct request) requests;
+	_Alignas(CACHE_LINE) ARRAY(struct request) requests;
 	ARRAY(char) quotes;
 	struct answer_writer writer;
 	uint64_t ambiguous;

@@ -6,8 +6,8 @@
 
 enum {
 	// Of the start of an array whose length is not yet known; most are shorter.
-	TYPICAL_ARRAY_SIZE = 2 * CACHE_LINE_SIZE,
-	TYPICAL_JSON_SIZE = 10 * CACHE_LINE_SIZE,
+	TYPICAL_ARRAY_SIZE = 2 * CACHE_LINE,
+	TYPICAL_JSON_SIZE = 10 * CACHE_LINE,
 };
 
 struct chain {
@@ -21,7 +21,7 @@ struct chain {
 // A prefetch never faults, so it may reach past the object.
 static inline void prefetch_bytes(const void *start, size_t size)
 {
-	for (size_t offset = 0; offset < size; offset += CACHE_LINE_SIZE)
+	for (size_t offset = 0; offset < size; offset += CACHE_LINE)
 		__builtin_prefetch((const char *)start + offset);
 	__builtin_prefetch((const char *)start + size - 1);
 }
@@ -54,7 +54,7 @@ static struct chain *add_unlisted(const struct ilmap_resolver *resolver, const u
 	}
 	for (struct chain *c = chains; c < end; c++) {
 		if ((c->code = *precompiled_slot(c->version)))
-			prefetch_bytes(c->code, sizeof(struct code) + CACHE_LINE_SIZE);
+			prefetch_bytes(c->code, sizeof(struct code) + CACHE_LINE);
 		__builtin_prefetch(c->version->type);
 		__builtin_prefetch(c->version->name);
 		__builtin_prefetch(c->version->signature);
@@ -90,7 +90,7 @@ void prefetch_answers(struct ilmap_resolver *resolver, const struct answer_write
 	}
 	for (struct chain *c = chains; c < end; c++) {
 		if ((c->code = resolver->codes[c->version->index]))
-			prefetch_bytes(c->code, sizeof(struct code) + CACHE_LINE_SIZE);
+			prefetch_bytes(c->code, sizeof(struct code) + CACHE_LINE);
 		if (c->version->table && c->version->table->count)
 			prefetch_bytes(c->version->table->entries, TYPICAL_ARRAY_SIZE);
 	}

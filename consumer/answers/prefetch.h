@@ -7,7 +7,6 @@
 
 enum {
 	PREFETCH_GROUP = 32,
-	CACHE_LINE_SIZE = 64,
 };
 
 // Takes up to PREFETCH_GROUP addresses.

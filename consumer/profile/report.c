@@ -96,7 +96,7 @@ const char *report_caveat(const struct report *report)
 	return "The kernel samples CPU time, at any instruction.";
 }
 
-void report_deinit(struct report *report)
+static void report_deinit(struct report *report)
 {
 	for (size_t i = 0; report->timelines && i < interned_count(&report->profile->threads); i++)
 		array_deinit(&report->timelines[i]);

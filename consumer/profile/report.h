@@ -57,7 +57,6 @@ struct report {
 
 // Fills a report whose profile, options and `by_amount` are set.
 struct ilmap_error *report_resolve(struct report *report);
-void report_deinit(struct report *report);
 
 struct stack {
 	const uint32_t *frames;

@@ -48,7 +48,7 @@ struct process_record *process_of(struct join *join, const struct record *record
 	return process;
 }
 
-struct process_record *process_find(struct join *join, uint32_t pid)
+static struct process_record *process_find(struct join *join, uint32_t pid)
 {
 	struct pid_entry *entry = HASH_GET(join->pids, pid);
 	return entry ? entry->record : NULL;

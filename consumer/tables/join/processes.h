@@ -5,8 +5,6 @@
 
 // Gives the process that a record belongs to, and lists it. NULL means no memory.
 struct process_record *process_of(struct join *join, const struct record *record);
-// NULL if no record has named the pid.
-struct process_record *process_find(struct join *join, uint32_t pid);
 
 struct ilmap_error *process_system_event(struct join *join, const struct record *record);
 struct ilmap_error *process_runtime_information(struct join *join, const struct event *event);
