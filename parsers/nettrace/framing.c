@@ -78,6 +78,21 @@ static size_t find_block(struct piece piece, size_t from)
 	return piece.size;
 }
 
+// Where the junk may go on in the next piece, that piece must start with a byte that is plainly junk. A tag
+// there would be believed, although the search passes over it when the input is split elsewhere.
+static size_t end_of_junk(struct piece piece, size_t start)
+{
+	size_t end = find_block(piece, start + 1);
+	struct cursor c = cursor_over(piece.bytes + end, piece.size - end);
+	if (piece.last || object_begin(&c, &(struct object_type){0}))
+		return end;
+	for (size_t at = end - 1; end - at < KIB; at--) {
+		if (at == start || (piece.bytes[at] != TAG_NULL && !tag_begins_object(piece.bytes[at])))
+			return at;
+	}
+	return end;
+}
+
 // The padding is that of the file's offset, unless bytes went missing earlier. An end tag proves the choice.
 static bool find_body(struct cursor c, size_t expected_padding, size_t size, struct cursor *ret)
 {
@@ -162,8 +177,9 @@ struct ilmap_error *nettrace_next_block(struct piece piece, size_t *position, st
 	}
 	if (c.overrun && !piece.last)
 		return NULL;
-	ret->kind = BLOCK_JUNK;
+	size_t end = c.overrun ? piece.size : end_of_junk(piece, *position);
+	ret->kind = end > *position ? BLOCK_JUNK : BLOCK_NONE;
 	ret->state = c.overrun ? BLOCK_CUT : BLOCK_WHOLE;
-	*position = c.overrun ? piece.size : find_block(piece, *position + 1);
+	*position = end;
 	return NULL;
 }
