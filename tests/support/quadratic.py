@@ -130,13 +130,14 @@ def nettrace6(**options):
     return writer
 
 
-def processes(count, pids=None):
+def processes(count, pids=None, spread=0, **fields):
     writer = nettrace6(machine=True)
     for number in range(count):
-        pid, method = 100 + number % (pids or count), numbered(number)
+        pid, method = 100 + number % (pids or count), numbered(number, **fields)
+        method.start += spread * number
         writer.system(10 * number, "ProcessCreate", pid, 1, f"shop{number}", "")
         writer.event(10 * number + 1, 143, method.payload(), pid)
-        writer.cpu(10 * number + 2, [method.start], pid)
+        writer.cpu(10 * number + 2, [method.start, method.start + 0x80], pid)
         if number % 100 == 99:
             writer.flush()
     return writer.finish()
@@ -144,6 +145,11 @@ def processes(count, pids=None):
 
 def one_pid(count):
     return processes(count, pids=1)
+
+
+def precompiled_processes(count):
+    """Samples and queries miss the code that events list, so that images are sought."""
+    return processes(count, flags=PRECOMPILED, spread=1 << 32)
 
 
 def kinds_of_event(count):
@@ -188,6 +194,7 @@ SHAPES = [
     deep_stack,
     processes,
     one_pid,
+    precompiled_processes,
     kinds_of_event,
     etl_cpus,
 ]

@@ -160,6 +160,41 @@ static struct ilmap_error *index_neighbours(struct process_images *process)
 	return NULL;
 }
 
+static struct ilmap_error *index_nearby(struct precompiled *p, struct process_images *process)
+{
+	uint64_t next = 0; // Of the high halves, the first that may be new.
+	ARRAY_FOREACH (listed, &process->listed) {
+		uint64_t half = (*listed)->start >> 32;
+		for (next = MAX_OF(next, half - !!half); next <= MIN_OF(half + 1, UINT32_MAX); next++) {
+			struct sort_item item = {.key = nearby_key(next << 32, process->process->pid),
+						 .pointer = process};
+			if (!ARRAY_PUSH(&p->nearby, item))
+				return error_no_memory();
+		}
+	}
+	return NULL;
+}
+
+static struct ilmap_error *index_pids(struct precompiled *p)
+{
+	CLEANUP(array_deinit) ARRAY(struct sort_item) by_pid = {0};
+	for (struct process_images *process = p->processes; process < p->processes + p->process_count;
+	     process++) {
+		process->replaced_ns = INT64_MAX;
+		TRY(index_nearby(p, process));
+		if (!ARRAY_PUSH(&by_pid, (struct sort_item){.key = process->process->pid, .pointer = process}))
+			return error_no_memory();
+	}
+	if (!sort_by_key(by_pid.items, by_pid.count) || !sort_by_key(p->nearby.items, p->nearby.count))
+		return error_no_memory();
+	for (size_t i = 1; i < by_pid.count; i++) {
+		struct process_images *earlier = by_pid.items[i - 1].pointer, *later = by_pid.items[i].pointer;
+		if (earlier->process->pid == later->process->pid)
+			earlier->replaced_ns = later->process->start_ns;
+	}
+	return NULL;
+}
+
 static struct ilmap_error *index_all(struct precompiled *p)
 {
 	size_t process_count = p->process_count = ilmap_process_count(p->map),
@@ -182,7 +217,7 @@ static struct ilmap_error *index_all(struct precompiled *p)
 		if (p->processes[i].has_nameless_modules)
 			TRY(assume_core_library(p, &p->processes[i]));
 	}
-	return NULL;
+	return index_pids(p);
 }
 
 static void free_index(struct precompiled *p)
@@ -195,6 +230,7 @@ static void free_index(struct precompiled *p)
 		array_deinit(&process->modules);
 		array_deinit(&process->images);
 	}
+	array_deinit(&p->nearby);
 	free(TAKE(p->processes));
 	free(TAKE(p->modules));
 }

@@ -111,6 +111,7 @@ struct process_images {
 	const char *bundle; // Where the application would be as a single file, if the trace does not say.
 	ARRAY(struct image *) images; // Those accepted so far, by base.
 	struct mapped_image unlisted; // Made on demand.
+	int64_t replaced_ns;	      // When its pid went to another process, or INT64_MAX.
 };
 
 struct precompiled {
@@ -122,6 +123,7 @@ struct precompiled {
 	atomic_bool indexed;
 	size_t process_count;
 	struct process_images *processes; // By index, like the modules.
+	ARRAY(struct sort_item) nearby;	  // Each process, by the nearby_key of all that its images could hold.
 	struct module_images *modules;
 	struct module_images stand_in; // Serves for all modules that no event describes.
 	struct image nowhere;	       // The image of a neighbour that has none: it holds no address.
@@ -131,6 +133,12 @@ struct precompiled {
 
 #define CORE_LIBRARY "System.Private.CoreLib"
 #define GENERIC_CODE (ILMAP_VERSION_GENERIC | ILMAP_VERSION_SHARED_GENERIC)
+
+// An image is smaller than 4 GiB, so the high half of an address narrows down the processes that may have it.
+static inline uint64_t nearby_key(uint64_t address, uint32_t pid)
+{
+	return (address & ~(uint64_t)UINT32_MAX) | pid;
+}
 
 static inline bool image_has(const struct image *image, uint64_t address)
 {

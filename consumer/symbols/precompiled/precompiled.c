@@ -180,17 +180,24 @@ static struct ilmap_error *version_at(struct precompiled *p, struct process_imag
 	return precompiled_method_in(p, image, address, ret);
 }
 
-// Of the lifetimes of a pid, only the latest that has started counts.
-static bool was_running(const struct precompiled *p, const struct ilmap_version *version, int64_t time_ns)
+// The places in `nearby` of the processes that may have an address. A pid of 0 is any.
+struct nearby_range {
+	size_t first, end;
+};
+
+static struct nearby_range processes_near(const struct precompiled *p, uint64_t address, uint32_t pid)
 {
-	const struct ilmap_process *process = version->module->process;
-	for (size_t i = 0; process->exit_ns != ILMAP_NO_TIME && i < p->process_count; i++) {
-		const struct ilmap_process *other = p->processes[i].process;
-		if (other->pid == process->pid && process->start_ns < other->start_ns &&
-		    other->start_ns <= time_ns)
-			return false;
-	}
-	return ilmap_version_alive(version, time_ns) && process->start_ns <= time_ns;
+	const struct sort_item *items = p->nearby.items;
+	uint64_t lowest = nearby_key(address, pid), highest = nearby_key(address, pid ?: UINT32_MAX);
+	return (struct nearby_range){.first = PARTITION_POINT(i, p->nearby.count, items[i].key < lowest),
+				     .end = PARTITION_POINT(i, p->nearby.count, items[i].key <= highest)};
+}
+
+// Of the lifetimes of a pid, only the latest that has started counts.
+static bool was_running(const struct process_images *process, int64_t time_ns)
+{
+	return process->process->start_ns <= time_ns &&
+	       (time_ns < process->replaced_ns || process->replaced_ns == INT64_MAX);
 }
 
 struct ilmap_error *precompiled_find(struct precompiled *p, const struct ilmap_query *query,
@@ -203,12 +210,14 @@ struct ilmap_error *precompiled_find(struct precompiled *p, const struct ilmap_q
 	}
 	uint64_t address = query->address - !!(query->flags & ILMAP_QUERY_RETURN_ADDRESS);
 	size_t count = 0;
-	for (size_t i = p->process_count; i--;) { // The latest owner of a reused pid answers.
-		struct process_images *process = &p->processes[i];
+	bool timed = query->flags & ILMAP_QUERY_TIME;
+	struct nearby_range near = processes_near(p, address, query->pid);
+	for (size_t i = near.end; i-- > near.first;) { // The latest owner of a reused pid answers.
+		struct process_images *process = p->nearby.items[i].pointer;
 		const struct ilmap_version *version = NULL;
-		if (process->listed.count && (!query->pid || query->pid == process->process->pid))
+		if (!timed || was_running(process, query->time_ns))
 			TRY(version_at(p, process, address, &version));
-		if (!version || (query->flags & ILMAP_QUERY_TIME && !was_running(p, version, query->time_ns)))
+		if (!version || (timed && !ilmap_version_alive(version, query->time_ns)))
 			continue;
 		if (count && answer->version->module->process->pid != process->process->pid)
 			return error_new(ERROR_AMBIGUOUS,
@@ -228,8 +237,8 @@ struct ilmap_error *precompiled_find(struct precompiled *p, const struct ilmap_q
 // The image that has been accepted for an address, in the first process that has one.
 static const struct image *known_image_at(const struct precompiled *p, uint64_t address)
 {
-	for (const struct process_images *process = p->processes; process < p->processes + p->process_count;
-	     process++) {
+	for (struct nearby_range near = processes_near(p, address, 0); near.first < near.end; near.first++) {
+		const struct process_images *process = p->nearby.items[near.first].pointer;
 		size_t below = listed_below(process, address);
 		const struct image *image = below ? process->neighbours[below - 1].image : NULL;
 		if (image && image->methods && image_has(image, address))
