@@ -10,6 +10,10 @@
 // Past this size an arena belongs to a large job, and grows by huge pages.
 #define SMALL_ARENA_LIMIT (256 * KIB)
 
+enum {
+	CHUNKS_TO_DOUBLE = 16
+};
+
 struct arena_chunk {
 	struct arena_chunk *next;
 	_Alignas(16) char bytes[];
@@ -26,12 +30,17 @@ void *alloc_large(size_t size)
 	return memory;
 }
 
+size_t large_chunk_size(size_t reserved)
+{
+	return ALIGN_UP(reserved / CHUNKS_TO_DOUBLE + 1, HUGE_PAGE_SIZE);
+}
+
 void *arena_alloc_in_new_chunk(struct arena *arena, size_t size)
 {
 	if (size > SIZE_MAX / 2)
 		return NULL;
 	size_t usual = arena->reserved < SMALL_ARENA_LIMIT ? MAX_OF(arena->reserved, FIRST_CHUNK_SIZE)
-							   : HUGE_PAGE_SIZE;
+							   : large_chunk_size(arena->reserved);
 	size_t chunk_size = MAX_OF(usual, sizeof(struct arena_chunk) + size);
 	struct arena_chunk *chunk = alloc_large(chunk_size);
 	if (!chunk)

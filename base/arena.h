@@ -46,3 +46,6 @@ void arena_deinit(struct arena *arena);
 
 // Like malloc, for megabytes that will all be touched: huge pages save most of the cost of faulting them in.
 void *alloc_large(size_t size);
+// The size for the next of a series of such allocations, which have `reserved` bytes so far. It grows, since
+// aligning one wastes a huge page of address space.
+size_t large_chunk_size(size_t reserved);

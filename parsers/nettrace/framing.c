@@ -145,6 +145,9 @@ static struct ilmap_error *frame_body(struct piece piece, struct cursor c, uint3
 
 static void frame_end(struct piece piece, size_t *position, struct block *block)
 {
+	// A run of end tags says no more than its last.
+	while (piece.size - *position > strlen(NETTRACE_CUT_MARK) + 1 && piece.bytes[*position + 1] == TAG_NULL)
+		++*position;
 	struct cursor following = cursor_at(cursor_over(piece.bytes, piece.size), *position + 1);
 	if (cursor_left(&following) < strlen(NETTRACE_CUT_MARK) && !piece.last)
 		return;

@@ -3,7 +3,6 @@
 #include "base/arena.h"
 
 #define FIRST_CHUNK_SIZE (256 * KIB)
-#define CHUNK_SIZE (2 * MIB)
 
 struct held_record {
 	struct record record;
@@ -60,11 +59,13 @@ static bool start_chunk(struct sorter *sorter, size_t needed)
 	if (chunk && chunk->size >= needed) {
 		sorter->spare = chunk->next_spare;
 	} else {
-		size_t size = ALIGN_UP(sizeof(*chunk) + needed, sorter->chunks ? CHUNK_SIZE : FIRST_CHUNK_SIZE);
+		size_t usual = sorter->chunks ? large_chunk_size(sorter->reserved) : FIRST_CHUNK_SIZE;
+		size_t size = ALIGN_UP(sizeof(*chunk) + needed, usual);
 		if (!(chunk = alloc_large(size)))
 			return false;
 		*chunk = (struct sorter_chunk){.next = sorter->chunks, .size = size - sizeof(*chunk)};
 		sorter->chunks = chunk;
+		sorter->reserved += size;
 	}
 	sorter->filling = chunk;
 	sorter->last = NULL;

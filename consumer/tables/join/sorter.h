@@ -17,6 +17,7 @@ struct sorter_run {
 struct sorter {
 	ARRAY(struct sorter_run) heap;
 	uint64_t runs_begun;
+	size_t reserved; // Bytes in all chunks.
 	struct sorter_chunk *chunks, *spare, *filling;
 	struct held_record *last; // In `filling`, while its run can still grow.
 };
