@@ -30,6 +30,14 @@ void *alloc_large(size_t size)
 	return memory;
 }
 
+void *alloc_touched(size_t size)
+{
+	void *memory = malloc(size);
+	if (memory)
+		explicit_bzero(memory, size); // A compiler would turn malloc and memset into calloc.
+	return memory;
+}
+
 size_t large_chunk_size(size_t reserved)
 {
 	return ALIGN_UP(reserved / CHUNKS_TO_DOUBLE + 1, HUGE_PAGE_SIZE);

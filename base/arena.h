@@ -31,6 +31,24 @@ static inline void *arena_alloc_array(struct arena *arena, size_t count, size_t 
 
 #define ARENA_NEW(arena, type, count) ((type *)arena_alloc_array(arena, count, sizeof(type), _Alignof(type)))
 
+// Items of one size that come from an arena many at a time, and so lie side by side whatever else it holds.
+// A zeroed slab is empty.
+struct slab {
+	char *pos, *end;
+};
+
+static inline void *slab_alloc(struct slab *slab, struct arena *arena, size_t item_size)
+{
+	const size_t items_at_a_time = 256;
+	if (slab->pos == slab->end) {
+		if (!(slab->pos = arena_alloc_array(arena, items_at_a_time, item_size, sizeof(uint64_t))))
+			return slab->end = NULL;
+		slab->end = slab->pos + items_at_a_time * item_size;
+	}
+	slab->pos += item_size;
+	return slab->pos - item_size;
+}
+
 // Gives back the end of the latest allocation, from `from` on.
 static inline void arena_trim(struct arena *arena, void *from)
 {
@@ -49,3 +67,7 @@ void *alloc_large(size_t size);
 // The size for the next of a series of such allocations, which have `reserved` bytes so far. It grows, since
 // aligning one wastes a huge page of address space.
 size_t large_chunk_size(size_t reserved);
+
+// Like calloc, for a table that is read before it is written. There calloc's pages would fault twice, and the
+// second fault stops every other thread.
+void *alloc_touched(size_t size);

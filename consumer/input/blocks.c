@@ -79,7 +79,8 @@ struct ilmap_error *read_blocks(struct reading *reading, const struct block_form
 		.commit = commit,
 		.context = &job,
 		.threads = reading->options.threads,
-		.solo_pieces = PIECES_BEFORE_THREADS,
+		.solo_pieces =
+			source->size > 2 * PIECES_BEFORE_THREADS * PIECE_SIZE ? 0 : PIECES_BEFORE_THREADS,
 		.caller_commits = true,
 	});
 	for (size_t i = 0; i < COUNT_OF(job.slots); i++) {

@@ -172,7 +172,7 @@ static struct body *new_body(struct join *join, const struct body *model)
 	struct body *body = join->spare_bodies;
 	if (body)
 		join->spare_bodies = body->next;
-	else if (!(body = ARENA_NEW(&join->map->code, struct body, 1)))
+	else if (!(body = slab_alloc(&join->body_slab, &join->map->code, sizeof(*body))))
 		return NULL;
 	*body = *model;
 	return body;

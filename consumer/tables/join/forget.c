@@ -196,6 +196,7 @@ struct ilmap_error *join_forget(struct join *join, int64_t age_ns)
 	map->code = (struct arena){0};
 	index_reset(map->index);
 	join_drop_shared_texts(join);
+	join->body_slab = join->version_slab = (struct slab){0};
 	join->spare_bodies = NULL;
 	join->held_calls.count = 0;
 

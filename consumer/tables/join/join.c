@@ -208,7 +208,7 @@ static void choose_events(struct event_filter *filter, const struct event_tap *t
 
 struct ilmap_error *join_create(struct ilmap *map, struct join_options options, struct join **ret)
 {
-	struct join *join = calloc(1, sizeof(*join));
+	struct join *join = alloc_touched(sizeof(*join));
 	if (!join)
 		return error_no_memory();
 	join->map = map;

@@ -160,6 +160,7 @@ struct join {
 	struct assembly_entry *assemblies;
 	struct name_entry *types, *stub_targets;
 	struct slot *slots, *recent_slots[2];
+	struct slab body_slab, version_slab; // An exit and a rundown each go through all of both.
 	struct body *spare_bodies;
 	struct text_cache *texts;
 	ARRAY(struct sort_item) sort_space;

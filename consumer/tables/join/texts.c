@@ -13,7 +13,7 @@ struct text_cache {
 
 const char *join_shared_text(struct join *join, struct utf16 text)
 {
-	if (UNLIKELY(!join->texts) && !(join->texts = calloc(CACHED_TEXTS, sizeof(*join->texts))))
+	if (UNLIKELY(!join->texts) && !(join->texts = alloc_touched(CACHED_TEXTS * sizeof(*join->texts))))
 		return NULL;
 	uint64_t hash = hash_bytes(text.bytes, text.length * sizeof(uint16_t));
 	struct text_cache *cached = &join->texts[hash % CACHED_TEXTS];

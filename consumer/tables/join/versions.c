@@ -95,7 +95,7 @@ struct ilmap_error *version_create(struct join *join, const struct event *event,
 				   struct ilmap_version **ret)
 {
 	struct ilmap *map = join->map;
-	struct ilmap_version *version = ARENA_NEW(&map->code, struct ilmap_version, 1);
+	struct ilmap_version *version = slab_alloc(&join->version_slab, &map->code, sizeof(*version));
 	if (!version || map->versions.count == ILMAP_NONE || !ARRAY_PUSH(&map->versions, version))
 		return error_no_memory();
 	describe(version, event, method, module);
