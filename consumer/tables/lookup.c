@@ -49,7 +49,8 @@ static inline struct version_list list_within(const struct search *search, size_
 		return list;
 	size_t first = PARTITION_POINT(i, list.count, process_key(list.items[i]->module->process) < keys.first);
 	size_t end = PARTITION_POINT(i, list.count, process_key(list.items[i]->module->process) <= keys.last);
-	return (struct version_list){.items = list.items + first, .count = end - first};
+	return (struct version_list){
+		.items = list.items + first, .times = list.times + first, .count = end - first};
 }
 
 // Gives the lowest pid from `from` on that ever had the address.
@@ -110,7 +111,7 @@ static void find_owner_at(const struct search *search, struct key_range process,
 	size_t count = 0;
 	for (size_t number = 0; number < search->list_count; number++) {
 		struct version_list list = list_within(search, number, process);
-		size_t seen = PARTITION_POINT(i, list.count, list.items[i]->seen_ns <= search->time);
+		size_t seen = PARTITION_POINT(i, list.count, list.times[i] <= search->time);
 		if (seen && (!before || is_later(list.items[seen - 1], before)))
 			before = list.items[seen - 1];
 		if (seen < list.count && (!after || is_later(after, list.items[seen])))

@@ -32,8 +32,10 @@ static bool find_leaves(struct range_tree *tree, const struct ilmap_version *con
 
 static void add_to_node(struct range_tree *tree, size_t node, const struct ilmap_version *version)
 {
-	if (tree->lists)
+	if (tree->lists) {
 		tree->lists[tree->list_ends[node]] = version;
+		tree->times[tree->list_ends[node]] = version->seen_ns;
+	}
 	tree->list_ends[node]++;
 }
 
@@ -81,6 +83,7 @@ static bool fill(struct range_tree *tree, const struct ilmap_version *const *ver
 		total += size;
 	}
 	if (total > UINT32_MAX || !put_in_order(versions, count, order) ||
+	    !(tree->times = alloc_large(total * sizeof(*tree->times))) ||
 	    !(tree->lists = alloc_large(total * sizeof(const struct ilmap_version *))))
 		return false;
 	for (size_t i = 0; i < count; i++)
@@ -101,6 +104,7 @@ void range_tree_deinit(struct range_tree *tree)
 {
 	free(tree->bounds);
 	free(tree->list_ends);
+	free(tree->times);
 	free((void *)tree->lists);
 	*tree = (struct range_tree){0};
 }

@@ -14,6 +14,7 @@ struct range_tree {
 	size_t bound_count;
 	uint32_t *list_ends; // By node; the leaves come last.
 	const struct ilmap_version **lists;
+	int64_t *times; // Each listed version's `seen_ns`, so that a search by time need not visit them.
 	unsigned height;
 };
 
@@ -35,6 +36,7 @@ struct range_walk {
 
 struct version_list {
 	const struct ilmap_version *const *items;
+	const int64_t *times;
 	size_t count;
 };
 
@@ -55,6 +57,7 @@ static inline bool range_walk_next(struct range_walk *walk, struct version_list 
 		walk->node /= 2;
 		if (end[0] != end[-1]) {
 			*ret = (struct version_list){.items = walk->tree->lists + end[-1],
+						     .times = walk->tree->times + end[-1],
 						     .count = end[0] - end[-1]};
 			return true;
 		}
