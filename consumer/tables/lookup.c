@@ -9,6 +9,7 @@
 enum {
 	PROCESSES_TO_LIST = 20,
 	MAX_TREE_HEIGHT = 34,
+	TYPICAL_TABLE_LINES = 4,
 };
 
 #define NO_MORE_PIDS (UINT64_C(1) << 32)
@@ -217,6 +218,9 @@ struct ilmap_error *ilmap_lookup(const struct ilmap *map, const struct ilmap_que
 	if (!version)
 		return NULL;
 
+	// A table's entries lie right after it.
+	for (size_t line = 0; version->table && line < TYPICAL_TABLE_LINES; line++)
+		__builtin_prefetch((const char *)version->table + line * CACHE_LINE);
 	if (ret->candidate_count > 1)
 		ret->doubt = ILMAP_DOUBT_REUSED;
 	else

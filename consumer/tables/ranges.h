@@ -40,11 +40,24 @@ struct version_list {
 	size_t count;
 };
 
+// Half of a lookup's time. Unlike PARTITION_POINT, this fetches both bounds that the next step may need.
+static inline size_t leaf_of(const struct range_tree *tree, uint64_t address)
+{
+	const uint64_t *low = tree->bounds;
+	for (size_t span = tree->bound_count; span > 1; span -= span / 2) {
+		const uint64_t *middle = low + span / 2;
+		__builtin_prefetch(low + span / 4);
+		__builtin_prefetch(middle + span / 4);
+		low = *middle <= address ? middle : low;
+	}
+	return (size_t)(low - tree->bounds);
+}
+
 static inline struct range_walk range_walk_from(const struct range_tree *tree, uint64_t address)
 {
 	if (!tree->bound_count || address < tree->bounds[0] || address >= tree->bounds[tree->bound_count - 1])
 		return (struct range_walk){.tree = tree};
-	size_t leaf = PARTITION_POINT(i, tree->bound_count, tree->bounds[i] <= address) - 1;
+	size_t leaf = leaf_of(tree, address);
 	return (struct range_walk){.tree = tree, .node = tree->bound_count + leaf, .levels_left = tree->height};
 }
 
