@@ -211,3 +211,17 @@ def test_any_changed_value_is_refused_or_answered():
 def test_the_start_may_be_spelled_as_a_date_library_does(start):
     document = json.loads(dumps.run("dump", dumps.document(start_utc=start)).stdout)
     assert document["trace"]["start_utc"] == "2024-01-31T12:00:00.500000000Z"
+
+
+@pytest.mark.parametrize("stored", project.recordings("dumps/*.json.zst"))
+def test_a_dump_of_an_earlier_release_opens_whole(stored):
+    def holds(new, old):
+        """Later releases may add keys."""
+        if isinstance(old, dict):
+            return all(key in new and holds(new[key], value) for key, value in old.items())
+        if isinstance(old, list):
+            return len(new) == len(old) and all(map(holds, new, old))
+        return new == old
+
+    old = json.loads(project.unzstd(stored))
+    assert old["code_versions"] and holds(project.dump(stored), old)

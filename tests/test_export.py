@@ -8,7 +8,7 @@ import re
 
 import pytest
 
-from support import nettrace
+from support import dotnet, nettrace
 from support.native_tools import Frame, addr2line, eu_addr2line, llvm_symbolizer, output
 from support.nettrace import Method, Trace
 from support.project import DATA, companion, dump, read_tsv, recording, recordings, run
@@ -240,3 +240,15 @@ def test_nothing_to_export_is_a_failure(tmp_path):
         b"no managed code" in run("export", "-", "-o", tmp_path / "f", input=Trace().bytes(), status=1).stderr
     )
     assert not list(tmp_path.iterdir())
+
+
+def test_unlisted_code_is_exported_only_where_the_trace_may_have_missed_some(tmp_path):
+    whole, cut = tmp_path / "whole", tmp_path / "cut"
+    dotnet.record(dotnet.build(DATA / "shop"), whole)
+    cut.write_bytes(whole.read_bytes()[:-1])
+    listed = sum(v.get("unload_reason") in (None, "exit") for v in dump(whole)["code_versions"])
+    counts = [
+        int(re.search(r"(\d+) code versions", run("export", trace, "-o", tmp_path / "elf").stderr)[1])
+        for trace in (whole, cut)
+    ]
+    assert counts[0] == listed and counts[1] > 10 * listed
