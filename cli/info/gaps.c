@@ -170,7 +170,8 @@ static const struct gap gaps[] = {
 	{
 		.code = "no_rundown",
 		.in_process = lacks_rundown,
-		.why = "No rundown, so precompiled code and all that was loaded before the recording are unknown.",
+		.why = "No rundown, so all that was loaded before the recording is unknown, and precompiled code is "
+		       "known at most by its entry points.",
 		.fix = "The runtime writes it when a session stops in good order. Stop the recording, or let the "
 		       "process exit, before it is killed, and do not turn the rundown off.",
 		.fix_etw =
